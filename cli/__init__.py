@@ -1,0 +1,1 @@
+"""The `e2e-track` commands. Each imports the library only when it runs, so `--help` is quick."""

@@ -1,0 +1,32 @@
+"""The `e2e-track` entry point."""
+
+import logging
+import sys
+import warnings
+from typing import Any
+
+import click
+
+from deeptrack_e2e import __version__
+from deeptrack_e2e.errors import InputError, RangeWarning
+
+
+class Commands(click.Group):
+    """Turns what a user can put right into one line and a non-zero exit."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (InputError, OSError) as error:
+            raise click.ClickException(str(error)) from error
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.version_option(__version__)
+def main() -> None:
+    """Microscopy video in, tracks out, with nothing to tune."""
+    log = logging.getLogger("deeptrack_e2e")
+    log.handlers, log.propagate = [logging.StreamHandler(sys.stderr)], False
+    log.setLevel(logging.INFO)
+    warnings.simplefilter("always", RangeWarning)
+    warnings.showwarning = lambda message, *_, **__: log.warning("Warning: %s", message)

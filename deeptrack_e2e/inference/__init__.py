@@ -1,0 +1,1 @@
+"""The road from a video to entities, without TensorFlow."""

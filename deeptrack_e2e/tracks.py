@@ -1,0 +1,111 @@
+"""The plain data that detection, linking and writing share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from deeptrack_e2e.errors import InputError
+from deeptrack_e2e.io.atomic import atomic, check_output
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class Entities:
+    """Objects found in frames and not yet linked, one row each, in order of frame.
+
+    Attributes:
+        frame: Frame numbers, (N,).
+        position: (y, x) or (z, y, x) in pixels, (N, 2) or (N, 3).
+        score: The probability, from its own frame alone, that the object is real, (N,).
+        part_of: -1 for an ordinary row. A spot that may be two overlapping objects is followed by
+            two more rows that hold its row number here. They are the other reading of that spot,
+            and their score is the probability that it is the right one.
+        measurements: Further named values, each with N rows.
+    """
+
+    frame: np.ndarray
+    position: np.ndarray
+    score: np.ndarray
+    part_of: np.ndarray
+    measurements: dict[str, np.ndarray] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    @classmethod
+    def concatenate(cls, pieces: Sequence["Entities"]) -> "Entities":
+        """Join one or more pieces that have the same measurements."""
+        starts = np.cumsum([0, *map(len, pieces[:-1])])
+        parts = [np.where(p.part_of < 0, -1, p.part_of + s) for p, s in zip(pieces, starts, strict=True)]
+        return cls(
+            np.concatenate([piece.frame for piece in pieces]),
+            np.concatenate([piece.position for piece in pieces]),
+            np.concatenate([piece.score for piece in pieces]),
+            np.concatenate(parts),
+            {name: np.concatenate([p.measurements[name] for p in pieces]) for name in pieces[0].measurements},
+        )
+
+
+@dataclass(frozen=True)
+class Tracks:
+    """Linked objects: one row for each object in each frame where it was seen.
+
+    Attributes:
+        columns: The table, starting with `frame, particle, y, x, score`.
+        settings: What was estimated from the input, or given in its place.
+    """
+
+    columns: dict[str, np.ndarray]
+    settings: dict[str, Any] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.columns["frame"])
+
+    def __repr__(self) -> str:
+        return f"<Tracks: {self.count} tracks, {len(self)} points>"
+
+    @property
+    def count(self) -> int:
+        """The number of tracks."""
+        return len(np.unique(self.columns["particle"]))
+
+    def to_dataframe(self) -> "pd.DataFrame":
+        """The table as trackpy's functions take it."""
+        import pandas as pd
+
+        return pd.DataFrame(self.columns)
+
+    def summary(self) -> "pd.DataFrame":
+        """One row a track: its span, its number of points, and its mean position and score."""
+        return (
+            self.to_dataframe()
+            .groupby("particle", as_index=False)
+            .agg(
+                first_frame=("frame", "min"),
+                last_frame=("frame", "max"),
+                points=("frame", "size"),
+                y=("y", "mean"),
+                x=("x", "mean"),
+                score=("score", "mean"),
+            )
+        )
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the table as CSV."""
+        path = Path(path)
+        check_tracks_output(path)
+        with atomic(path) as scratch:
+            self.to_dataframe().to_csv(scratch, index=False)
+
+
+def check_tracks_output(path: Path, inputs: Sequence[Path] = ()) -> None:
+    """Refuse a place where tracks can't be saved."""
+    check_output(path, inputs)
+    if path.suffix.lower() != ".csv":
+        raise InputError(f"tracks are written as CSV, so {path} must end in .csv")
