@@ -1,0 +1,83 @@
+"""What the looks of two objects say about their being the same one."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from deeptrack_e2e.linking.graph import Similarity
+
+TOP_LOGIT = 10.0
+# Before the video has spoken, a little trust in the logit and in each feature.
+PRIOR_LOGIT_SLOPE = 0.3
+PRIOR_FEATURE_SLOPE = 0.3
+PRIOR_PRECISION = 2.0
+# The share of true links whose looks mislead, as when a neighbour overlaps one end.
+MISLEADING = 0.02
+
+
+@dataclass(frozen=True)
+class Looks:
+    """A log likelihood ratio that is linear in some cues of likeness.
+
+    It is fitted by logistic regression, which weighs cues that repeat each other only once.
+    """
+
+    similarity: Similarity | None
+    features: np.ndarray
+    scales: np.ndarray | None = None
+    slopes: np.ndarray | None = None
+
+    def compare(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """For pairs of entities, the difference in each feature, then the logit if there is one."""
+        differences = (self.features.take(first, axis=0) - self.features.take(second, axis=0)).T
+        if self.similarity is None:
+            return differences
+        return np.vstack([differences, self.similarity(first, second) if len(first) else np.empty(0)])
+
+    def ratio(self, compared: np.ndarray) -> np.ndarray:
+        """How much likelier each comparison is for one object than for two."""
+        if self.slopes is None:
+            return np.ones(compared.shape[1])
+        return MISLEADING + (1 - MISLEADING) * np.exp(np.clip(self.slopes @ self._cues(compared), -20, 8))
+
+    def refitted(self, compared: np.ndarray, same: np.ndarray, different: np.ndarray) -> "Looks":
+        """Calibrate on pairs, given how probably each is of one object and of two."""
+        if not len(compared) or same.sum() < 1e-3:
+            return self
+        count = self.features.shape[1]
+        sizes = np.abs(compared[:count])
+        scales = 2 * sizes @ same / same.sum() + 0.05 * sizes.mean(axis=1) + 1e-9
+        looks = replace(self, scales=scales)
+        cues = looks._cues(compared)
+        prior = np.array(
+            [0.0] + [PRIOR_FEATURE_SLOPE] * count + [PRIOR_LOGIT_SLOPE, 0] * (len(compared) - count)
+        )
+        # The prior says that the average link looks neither better nor worse than chance.
+        centre = np.append(0, cues[1:] @ same / same.sum())
+        odds = np.log(same.sum() / max(different.sum(), 1e-3))
+        slopes = _regress(cues - centre[:, None], same, different, odds, prior)
+        slopes[0] -= slopes @ centre
+        return replace(looks, slopes=slopes)
+
+    def _cues(self, compared: np.ndarray) -> np.ndarray:
+        assert self.scales is not None
+        differences, logits = np.split(compared, [len(self.scales)])
+        closeness = -np.log(np.maximum(TOP_LOGIT - logits, 0) + 0.01)
+        agreement = -np.log1p((differences / self.scales[:, None]) ** 2)
+        return np.vstack([np.ones(compared.shape[1]), agreement, logits, closeness])
+
+
+def _regress(
+    cues: np.ndarray, yes: np.ndarray, no: np.ndarray, offset: float, prior: np.ndarray
+) -> np.ndarray:
+    """Weighted logistic regression with a Gaussian prior, by Newton's method from zero."""
+    slopes = np.zeros(len(cues))
+    for _ in range(7):
+        chance = 1 / (1 + np.exp(-np.clip(slopes @ cues + offset, -30, 30)))
+        gradient = cues @ (yes - (yes + no) * chance) - PRIOR_PRECISION * (slopes - prior)
+        curvature = (cues * ((yes + no) * chance * (1 - chance))) @ cues.T + PRIOR_PRECISION * np.eye(
+            len(cues)
+        )
+        change = np.linalg.solve(curvature, gradient)
+        slopes += change / max(1, np.abs(change).max() / 2)
+    return slopes

@@ -1,0 +1,125 @@
+"""How objects move, apart from the flow that they share."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from deeptrack_e2e.linking.beliefs import Beliefs
+from deeptrack_e2e.linking.graph import Edges, Points, successions
+
+# The prior, in units of a first guess at the step: slow, ordinary, fast and directed objects.
+PRIOR_STEPS = np.array([0.4, 1.0, 2.2, 1.8])
+PRIOR_SHARES = np.array([0.15, 0.6, 0.15, 0.1])
+PRIOR_STAY = 0.9
+PRIOR_PERSISTENCE = 0.85
+# The number of observed links that the prior is worth.
+PRIOR_LINKS = 4.0
+
+
+class Steps:
+    """The displacements along a set of edges, less the flow."""
+
+    def __init__(self, points: Points, edges: Edges, directed: bool) -> None:
+        source, target = edges.source, edges.target
+        self.gap = edges.gap.astype(float)
+        moved = points.position.take(target, axis=0) - points.position.take(source, axis=0)
+        moved -= self.gap[:, None] * points.flow.take(source, axis=0)
+        self.axes = moved.shape[1]
+        self.squared = np.einsum("ed,ed->e", moved, moved)
+        self.noise = points.noise[source] + points.noise[target]
+        if directed:
+            self.earlier, self.later = successions(edges, len(points))
+            self.product = np.einsum(
+                "ed,ed->e", moved.take(self.earlier, axis=0), moved.take(self.later, axis=0)
+            )
+
+
+@dataclass(frozen=True)
+class Motion:
+    """A hidden Markov mixture of Gaussian steps.
+
+    A step of g frames in mode k has the variance `g * variances[k]` plus the noise of its ends. If
+    `persistence` is set, the last mode is directed: its steps grow with g, not with its root, and
+    successive ones have that correlation.
+    """
+
+    guess: float
+    variances: np.ndarray
+    shares: np.ndarray
+    stay: float = PRIOR_STAY
+    persistence: float | None = PRIOR_PERSISTENCE
+
+    @classmethod
+    def around(cls, step: float) -> "Motion":
+        """The prior, for a first guess at the step along one axis."""
+        return cls(step, (step * PRIOR_STEPS) ** 2, PRIOR_SHARES)
+
+    @property
+    def step(self) -> float:
+        """The root mean square step in one frame along one axis."""
+        return float(np.sqrt(self.shares @ self.variances))
+
+    def density(self, steps: Steps) -> np.ndarray:
+        """The probability density of each step in each mode, (K, E)."""
+        variance = self._variance(steps)
+        return np.exp(-0.5 * steps.squared / variance) / (2 * np.pi * variance) ** (steps.axes / 2)
+
+    def turns(self, steps: Steps) -> csr_array | None:
+        """For successive directed steps, their joint density over the product of their own."""
+        if self.persistence is None:
+            return None
+        variance, a, b = self._variance(steps)[-1], steps.earlier, steps.later
+        kept = self.persistence ** (steps.gap / 2) * np.sqrt(1 - steps.noise / variance)
+        squared, spread, rho = steps.squared / variance, np.sqrt(variance), kept[a] * kept[b]
+        exponent = (
+            rho
+            * (steps.product / (spread[a] * spread[b]) - rho * (squared[a] + squared[b]) / 2)
+            / (1 - rho**2)
+        )
+        agreement = np.exp(np.minimum(exponent, 30)) / (1 - rho**2) ** (steps.axes / 2)
+        starts = np.searchsorted(a, np.arange(len(variance) + 1))
+        return csr_array((agreement, b, starts), shape=(len(variance),) * 2).T
+
+    def refitted(self, steps: Steps, beliefs: Beliefs) -> "Motion":
+        """One step of expectation maximisation, from the links between neighbouring frames."""
+        modes = beliefs.modes * (steps.gap == 1)
+        counts, prior = modes.sum(axis=1), (self.guess * PRIOR_STEPS) ** 2
+        weight = modes * (self.variances[:, None] / self._variance(steps)) ** 2
+        excess = weight @ (steps.squared / steps.axes - steps.noise)
+        variances = (excess + PRIOR_LINKS * prior) / (weight.sum(axis=1) + PRIOR_LINKS)
+        shares = (counts + PRIOR_LINKS * PRIOR_SHARES) / (counts.sum() + PRIOR_LINKS)
+        motion = replace(self, variances=np.maximum(variances, prior / 100), shares=shares)
+        return motion._with_memory(steps, beliefs)
+
+    def _with_memory(self, steps: Steps, beliefs: Beliefs) -> "Motion":
+        """Refit how long modes and directions last, from pairs of successive links."""
+        w, a, b = beliefs.weights, steps.earlier, steps.later
+        assert w.turns is not None
+        arriving, leaving = (beliefs.forward * w.link)[:, a], (beliefs.backward * w.link)[:, b]
+        same = w.stay * arriving * leaving
+        same[-1] *= w.turns.data
+        redrawn = (1 - w.stay) * arriving.sum(axis=0) * (w.shares @ leaving)
+        scale = 1 / beliefs.total[beliefs.edges.target[a]]
+        stayed = same.sum(axis=0) @ scale
+        stay = (stayed + PRIOR_LINKS * PRIOR_STAY) / (stayed + redrawn @ scale + PRIOR_LINKS)
+        weight = same[-1] * scale * (steps.gap[a] + steps.gap[b] == 2)
+        power = (steps.squared[a] + steps.squared[b] - steps.axes * (steps.noise[a] + steps.noise[b])) / 2
+        prior = PRIOR_LINKS * steps.axes * self.variances[-1]
+        persistence = (weight @ steps.product + prior * PRIOR_PERSISTENCE) / (max(weight @ power, 0) + prior)
+        return replace(self, stay=min(stay, 0.995), persistence=float(np.clip(persistence, 0.5, 0.995)))
+
+    def reach(self, gap: int, noise: float, floor: float, axes: int) -> float:
+        """The length beyond which the density of a step over `gap` frames is below `floor`."""
+        variance = self._growth(np.array([float(gap)]))[:, 0] * self.variances + noise
+        peak = self.shares / (2 * np.pi * variance) ** (axes / 2)
+        return float(np.sqrt(2 * variance * np.log(np.maximum(peak / floor, 1))).max())
+
+    def _growth(self, gap: np.ndarray) -> np.ndarray:
+        growth = np.tile(gap, (len(self.shares), 1))
+        if self.persistence is not None:
+            growth[-1] *= gap
+        return growth
+
+    def _variance(self, steps: Steps) -> np.ndarray:
+        return self.variances[:, None] * self._growth(steps.gap) + steps.noise
