@@ -44,9 +44,11 @@ def _first_step(points: Points) -> float:
     frame, position = points.frame[likely], points.position[likely]
     spacing = points.density.mean() ** (-1 / position.shape[1])
     rank = np.unique(frame, return_inverse=True)[1]
-    found = nearest(rank, position, rank + 1, position, 1)[:, 0]
+    found = nearest(rank, position, rank + 1, position + points.flow[likely], 1)[:, 0]
     has = found < len(frame)
-    distance = np.linalg.norm(position[found[has]] - position[has], axis=1)
+    distance = np.linalg.norm(position[found[has]] - (position + points.flow[likely])[has], axis=1) / np.sqrt(
+        points.spread[likely][has]
+    )
     moved = distance[distance > 0]
     typical = np.median(moved) / 1.18 if len(moved) else 0
     return float(np.clip(typical, 1e-4 * spacing, 0.25 * spacing))

@@ -23,6 +23,7 @@ class Points:
         before: The number of frames that were observed before its own; `after` likewise.
         density: The number of real objects in a unit of area or volume around it.
         flow: The displacement to the next frame that it shares with its surroundings.
+        spread: The variance of the steps around it, relative to the usual one.
         readings: One row for each spot that may be two: the whole and its two parts.
     """
 
@@ -36,6 +37,7 @@ class Points:
     after: np.ndarray
     density: np.ndarray
     flow: np.ndarray
+    spread: np.ndarray
     readings: np.ndarray
 
     def __len__(self) -> int:

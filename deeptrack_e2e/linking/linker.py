@@ -9,6 +9,7 @@ from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.linking.assignment import components, match_by_gap
 from deeptrack_e2e.linking.beliefs import Beliefs
 from deeptrack_e2e.linking.fitting import fit
+from deeptrack_e2e.linking.flow import with_flow
 from deeptrack_e2e.linking.graph import Points, Similarity
 from deeptrack_e2e.linking.looks import Looks
 from deeptrack_e2e.linking.model import Problem
@@ -55,6 +56,7 @@ def link_entities(
             nothing, nothing, None, {"step": 0.0, "search_range": search_range or 0.0, "memory": memory or 0}
         )
     points = _points(entities, uncertainty, frame_shape, motion)
+    points = with_flow(points) if motion else points
     looks = Looks(
         similarity, np.empty((len(entities), 0)) if features is None else np.asarray(features, float)
     )
@@ -116,5 +118,6 @@ def _points(
         after=frame[-1] - frame,
         density=np.full(len(row), count / np.prod(sides) if motion else count),
         flow=np.zeros_like(position),
+        spread=np.ones(len(row)),
         readings=readings,
     )

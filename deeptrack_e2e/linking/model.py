@@ -35,7 +35,11 @@ class Model:
             return self.search_range or np.inf
         t = self.turnover
         floor = NEGLIGIBLE * t.birth * t.death * points.density.mean() / t.gaps[gap]
-        return self.motion.reach(gap, 2 * points.noise.mean(), floor, points.position.shape[1]) + 1e-9
+        return (
+            self.motion.reach(gap, 2 * points.noise.mean(), floor, points.position.shape[1])
+            * np.sqrt(points.spread.max())
+            + 1e-9
+        )
 
     def candidates(self, points: Points, sources: np.ndarray, targets: np.ndarray, gap: int) -> Edges:
         if self.motion:

@@ -27,6 +27,7 @@ class Steps:
         moved -= self.gap[:, None] * points.flow.take(source, axis=0)
         self.axes = moved.shape[1]
         self.squared = np.einsum("ed,ed->e", moved, moved)
+        self.spread = points.spread[source]
         self.noise = points.noise[source] + points.noise[target]
         if directed:
             self.earlier, self.later = successions(edges, len(points))
@@ -85,8 +86,8 @@ class Motion:
         """One step of expectation maximisation, from the links between neighbouring frames."""
         modes = beliefs.modes * (steps.gap == 1)
         counts, prior = modes.sum(axis=1), (self.guess * PRIOR_STEPS) ** 2
-        weight = modes * (self.variances[:, None] / self._variance(steps)) ** 2
-        excess = weight @ (steps.squared / steps.axes - steps.noise)
+        weight = modes * (self.variances[:, None] * steps.spread / self._variance(steps)) ** 2
+        excess = weight @ ((steps.squared / steps.axes - steps.noise) / steps.spread)
         variances = (excess + PRIOR_LINKS * prior) / (weight.sum(axis=1) + PRIOR_LINKS)
         shares = (counts + PRIOR_LINKS * PRIOR_SHARES) / (counts.sum() + PRIOR_LINKS)
         motion = replace(self, variances=np.maximum(variances, prior / 100), shares=shares)
@@ -103,7 +104,12 @@ class Motion:
         scale = 1 / beliefs.total[beliefs.edges.target[a]]
         stayed = same.sum(axis=0) @ scale
         stay = (stayed + PRIOR_LINKS * PRIOR_STAY) / (stayed + redrawn @ scale + PRIOR_LINKS)
-        weight = same[-1] * scale * (steps.gap[a] + steps.gap[b] == 2)
+        weight = (
+            same[-1]
+            * scale
+            * (steps.gap[a] + steps.gap[b] == 2)
+            / np.maximum(steps.spread[a], steps.spread[b])
+        )
         power = (steps.squared[a] + steps.squared[b] - steps.axes * (steps.noise[a] + steps.noise[b])) / 2
         prior = PRIOR_LINKS * steps.axes * self.variances[-1]
         persistence = (weight @ steps.product + prior * PRIOR_PERSISTENCE) / (max(weight @ power, 0) + prior)
@@ -122,4 +128,4 @@ class Motion:
         return growth
 
     def _variance(self, steps: Steps) -> np.ndarray:
-        return self.variances[:, None] * self._growth(steps.gap) + steps.noise
+        return self.variances[:, None] * self._growth(steps.gap) * steps.spread + steps.noise

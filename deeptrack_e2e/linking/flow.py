@@ -1,0 +1,75 @@
+"""Drift, stage jumps and local flow: the motion that neighbours share."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from deeptrack_e2e.linking.graph import Points, by_frame, nearest
+from deeptrack_e2e.linking.registration import Field, FramePair
+
+# With fewer objects in a frame, chance looks too much like flow.
+FEWEST = 8
+PROBE_POINTS = 300
+# A flow counts if it adds this much log likelihood, for the frame and for each point on top.
+FRAME_EVIDENCE, POINT_EVIDENCE = 8.0, 0.25
+# Above this spread, in spacings, a point may have been matched with its neighbour's partner.
+UNSETTLED = 0.15
+
+
+def with_flow(points: Points) -> Points:
+    """Add each point's flow and spread, if the most restless frames show that there is any."""
+    likely = np.flatnonzero(points.presence() > 0.5)
+    rows = {frame: found for frame, found in by_frame(points.frame, likely) if len(found) >= FEWEST}
+    frames = np.array([frame for frame in rows if frame + 1 in rows], np.intp)
+
+    def pair(frame: int) -> FramePair:
+        return FramePair(points.position[rows[frame]], points.position[rows[frame + 1]])
+
+    if not len(frames):
+        return points
+    restless = frames[np.argsort(-_unrest(points, likely, [rows[frame] for frame in frames]), kind="stable")]
+    probes = restless[: np.clip(PROBE_POINTS // len(rows[restless[0]]), 1, 3)]
+    if not any(_flows(pair(frame)) for frame in probes):
+        return points
+    flow, spread = np.zeros_like(points.position), np.full(len(points), np.nan)
+    drift = np.zeros(flow.shape[1])
+    for frame in frames:
+        field = _register(pair(frame), drift)
+        flow[rows[frame]], spread[rows[frame]] = field.flow, field.spread
+        drift = np.median(field.flow, axis=0)
+    return _filled(points, flow, spread)
+
+
+def _unrest(points: Points, likely: np.ndarray, frames: list[np.ndarray]) -> np.ndarray:
+    """For each frame, the mean distance from some of its points to the nearest in the next frame."""
+    sample = np.array([rows[np.arange(24) * len(rows) // 24] for rows in frames]).ravel()
+    frame, position = points.frame, points.position
+    found = likely[nearest(frame[likely], position[likely], frame[sample] + 1, position[sample], 1)[:, 0]]
+    return np.linalg.norm(position[found] - position[sample], axis=1).reshape(len(frames), -1).mean(axis=1)
+
+
+def _flows(pair: FramePair) -> bool:
+    rest = np.zeros(pair.here.shape[1])
+    gain = _register(pair, rest).evidence - pair.settle(rest, 1, 4, moving=False).evidence
+    return gain > FRAME_EVIDENCE + POINT_EVIDENCE * len(pair.here)
+
+
+def _register(pair: FramePair, drift: np.ndarray) -> Field:
+    """Start from the last frame's drift; if that fits badly anywhere, try other starts too."""
+    fields = [pair.settle(drift, 1, 6)]
+    if np.quantile(fields[0].spread, 0.95) > (UNSETTLED * pair.spacing) ** 2:
+        fields += [pair.settle(0 * drift, reach, 6) for reach in (2, 6)]
+        fields.append(pair.settle(pair.commonest_shift(), 1, 6))
+    return max(fields, key=lambda field: field.evidence)
+
+
+def _filled(points: Points, flow: np.ndarray, spread: np.ndarray) -> Points:
+    """Give the other points the values of the nearest point that has some, in their own frame."""
+    known, unknown = np.flatnonzero(~np.isnan(spread)), np.flatnonzero(np.isnan(spread))
+    spread /= np.median(spread[known])
+    spread[unknown] = 1
+    frame, position = points.frame, points.position
+    found = nearest(frame[known], position[known], frame[unknown], position[unknown], 1)[:, 0]
+    takers, givers = unknown[found < len(known)], known[found[found < len(known)]]
+    flow[takers], spread[takers] = flow[givers], spread[givers]
+    return replace(points, flow=flow, spread=spread)

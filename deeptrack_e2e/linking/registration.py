@@ -1,0 +1,94 @@
+"""The smooth displacement that carries the points of one frame onto those of the next."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.ndimage import uniform_filter
+from scipy.spatial import cKDTree
+
+from deeptrack_e2e.linking.assignment import match
+
+# Lengths here are in units of the spacing between neighbours.
+NEIGHBOURS = 20
+SMOOTHING = 1.5
+SMALLEST_SPREAD = 0.02
+# Degrees of freedom of the residuals: single objects do break ranks.
+TAILS = 4
+# The log odds of a perfect match at a spread of one spacing.
+MATCH_ODDS = 6.0
+
+
+@dataclass(frozen=True)
+class Field:
+    """For each point, its neighbours' displacement and its variance, and how well they fit."""
+
+    flow: np.ndarray
+    spread: np.ndarray
+    evidence: float
+
+
+class FramePair:
+    """Two frames of points. No point's own match counts towards its flow, or it would confirm itself."""
+
+    def __init__(self, here: np.ndarray, there: np.ndarray) -> None:
+        self.here, self.there, self.tree = here, there, cKDTree(there)
+        distance, neighbours = cKDTree(here).query(here, min(NEIGHBOURS + 1, len(here)))
+        self.spacing = max(float(np.median(distance[:, 2])), 1e-9)
+        self.neighbours = neighbours[:, 1:]
+        self.kernel = np.exp(-0.5 * (distance[:, 1:] / (SMOOTHING * self.spacing)) ** 2)
+        self.kernel += 1e-3 / (1 + (distance[:, 1:] / self.spacing) ** 4)
+
+    def settle(self, start: np.ndarray, reach: float, rounds: int, moving: bool = True) -> Field:
+        """Match by least squares within `reach` of `start`, then smooth and match in turns.
+
+        With a long reach every point must find a partner, which moves whole crowds along.
+        """
+        source, target, squared = self._candidates(start, int(min(6 * reach**2, 48)))
+        pairs = self._match(source, target, reach**2 - squared / self.spacing**2)[0]
+        trust, axes = np.ones(len(self.here)), self.here.shape[1]
+        for _ in range(rounds):
+            flow, spread, trust = self._smooth(*pairs, trust, moving)
+            source, target, squared = self._candidates(flow, 6)
+            misfit = (TAILS + axes) / 2 * np.log1p(squared / (TAILS * spread[source]))
+            gain = MATCH_ODDS - axes / 2 * np.log(spread[source] / self.spacing**2) - misfit
+            previous, (pairs, evidence) = pairs, self._match(source, target, gain)
+            if np.array_equal(pairs, previous):
+                break
+        return Field(flow, spread, evidence)
+
+    def commonest_shift(self) -> np.ndarray:
+        """The displacement that most pairs of points near the middle vote for, however long."""
+        middle = np.median(self.here, axis=0)
+        voters = self.here[np.argsort(np.linalg.norm(self.here - middle, axis=1), kind="stable")[:100]]
+        others = self.there[self.tree.query(middle, min(600, len(self.there)))[1]]
+        shifts = (others[None] - voters[:, None]).reshape(-1, len(middle))
+        bins = np.clip(np.ptp(shifts, axis=0) * 8 / self.spacing, 1, 100_000 ** (1 / len(middle))).astype(int)
+        votes, edges = np.histogramdd(shifts, bins)
+        peak = np.unravel_index(uniform_filter(votes, 3, mode="constant").argmax(), votes.shape)
+        return np.array([edge[index : index + 2].mean() for edge, index in zip(edges, peak, strict=True)])
+
+    def _candidates(self, flow: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        count = min(count, len(self.there))
+        distance, target = self.tree.query(self.here + flow, count)
+        return np.arange(len(self.here)).repeat(count), target.ravel(), distance.ravel() ** 2
+
+    @staticmethod
+    def _match(source: np.ndarray, target: np.ndarray, gain: np.ndarray) -> tuple[np.ndarray, float]:
+        worthwhile = np.flatnonzero(gain > 0)
+        chosen = worthwhile[match(source[worthwhile], target[worthwhile], gain[worthwhile])]
+        return np.array([source[chosen], target[chosen]]), float(gain[chosen].sum())
+
+    def _smooth(
+        self, source: np.ndarray, target: np.ndarray, trust: np.ndarray, moving: bool
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The flow and spread that the matches imply, and how far to trust each match next time."""
+        moved, matched, axes = np.zeros_like(self.here), np.zeros(len(self.here)), self.here.shape[1]
+        moved[source], matched[source] = self.there[target] - self.here[source], 1
+        weight = self.kernel * (matched * trust * moving)[self.neighbours]
+        flow = np.einsum("nk,nkd->nd", weight, moved[self.neighbours]) / (weight.sum(1)[:, None] + 1e-12)
+        squared = ((moved - flow) ** 2).sum(axis=1) * matched
+        typical = squared.sum() / len(source) if len(source) else self.spacing**2
+        weight = np.sqrt(self.kernel) * matched[self.neighbours]
+        spread = ((weight * squared[self.neighbours]).sum(1) + 0.2 * typical) / (weight.sum(1) + 0.2) / axes
+        spread += (SMALLEST_SPREAD * self.spacing) ** 2
+        return flow, spread, (TAILS + axes) / (TAILS + squared / spread)
