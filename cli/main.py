@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from deeptrack_e2e import __version__
+from deeptrack_e2e.cli.link import link
 from deeptrack_e2e.errors import InputError, RangeWarning
 
 
@@ -30,3 +31,6 @@ def main() -> None:
     log.setLevel(logging.INFO)
     warnings.simplefilter("always", RangeWarning)
     warnings.showwarning = lambda message, *_, **__: log.warning("Warning: %s", message)
+
+
+main.add_command(link)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from deeptrack_e2e.errors import InputError as InputError
     from deeptrack_e2e.inference.tracking import track as track
+    from deeptrack_e2e.linking.tables import link as link
     from deeptrack_e2e.models.loading import load as load
     from deeptrack_e2e.tracks import Tracks as Tracks
 
@@ -15,6 +16,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "InputError": "errors",
     "Tracks": "tracks",
+    "link": "linking.tables",
     "load": "models.loading",
     "track": "inference.tracking",
 }

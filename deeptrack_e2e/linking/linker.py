@@ -6,14 +6,17 @@ from typing import Any
 import numpy as np
 
 from deeptrack_e2e.errors import InputError
-from deeptrack_e2e.linking.assignment import components, match_by_gap
-from deeptrack_e2e.linking.beliefs import Beliefs
+from deeptrack_e2e.linking.assignment import components
 from deeptrack_e2e.linking.fitting import fit
 from deeptrack_e2e.linking.flow import with_flow
-from deeptrack_e2e.linking.graph import Points, Similarity
+from deeptrack_e2e.linking.graph import Edges, Points, Similarity
+from deeptrack_e2e.linking.lineage import divisions
 from deeptrack_e2e.linking.looks import Looks
 from deeptrack_e2e.linking.model import Problem
+from deeptrack_e2e.linking.selection import select
 from deeptrack_e2e.tracks import Entities
+
+LONGEST_GIVEN_MEMORY = 1000
 
 
 @dataclass(frozen=True)
@@ -47,14 +50,29 @@ def link_entities(
     motion: bool = True,
     lineage: str = "none",
 ) -> Links:
-    """Decide which entities are real and join them into tracks."""
-    if not motion and similarity is None:
-        raise InputError("linking without motion needs a similarity")
+    """Decide which entities are real and join them into tracks.
+
+    Args:
+        entities: The candidates, weak ones included.
+        similarity: For two arrays of row numbers, logits from -10 to 10 of how alike they look.
+        features: Values that change slowly along a track, (N, k). Like `similarity`, they count
+            for as much as they prove to be worth in this video.
+        uncertainty: Each position's standard deviation along one axis, (N,).
+        frame_shape: The field of view, at whose edges objects come and go. By default, the
+            smallest box around the entities.
+        search_range: The longest link, apart from drift and flow. Estimated if not given.
+        memory: The most frames that an object may go unseen. Estimated if not given.
+        threshold: The probability that a point needs to be kept, given the other frames.
+        motion: If false, positions are not used and `similarity` decides.
+        lineage: "none", or "division" to end a track where it splits in two.
+    """
+    check_options(search_range, memory, lineage)
+    if not motion and (similarity is None or lineage != "none"):
+        raise InputError("linking without motion needs a similarity, and can't find divisions")
     if not len(entities):
         nothing = np.empty(0, np.intp)
-        return Links(
-            nothing, nothing, None, {"step": 0.0, "search_range": search_range or 0.0, "memory": memory or 0}
-        )
+        settings = {"step": 0.0, "search_range": search_range or 0.0, "memory": memory or 0}
+        return Links(nothing, nothing, None if lineage == "none" else nothing, settings)
     points = _points(entities, uncertainty, frame_shape, motion)
     points = with_flow(points) if motion else points
     looks = Looks(
@@ -65,30 +83,47 @@ def link_entities(
     problem.beliefs.sweep(4)
     problem = problem.with_gaps()
     problem.beliefs.sweep(12)
-    kept, edges = _real(problem.beliefs, threshold), problem.edges
-    gain = (problem.beliefs.link - 0.3) * (kept[edges.source] & kept[edges.target])
-    links = edges[match_by_gap(edges, gain, len(points))]
+    kept, chosen = select(problem.beliefs, threshold)
+    links = problem.edges[chosen]
+    settings = {
+        "step": _step(points, links),
+        "search_range": model.reach(points),
+        "memory": model.turnover.memory,
+    }
+    families = None if lineage == "none" else divisions(problem, chosen, kept)
+    return _numbered(points, kept, links, families, settings)
+
+
+def check_options(search_range: float | None, memory: int | None, lineage: str) -> None:
+    """Refuse settings that make no sense."""
+    if search_range is not None and not 0 < search_range < np.inf:
+        raise InputError(f"the search range must be a positive number, not {search_range}")
+    if memory is not None and memory not in range(LONGEST_GIVEN_MEMORY + 1):
+        raise InputError(f"memory must be a number of frames from 0 to {LONGEST_GIVEN_MEMORY}, not {memory}")
+    if lineage not in ("none", "division"):
+        raise InputError(f"lineage must be 'none' or 'division', not {lineage!r}")
+
+
+def _step(points: Points, links: Edges) -> float:
+    squared = ((points.position[links.target] - points.position[links.source]) ** 2).sum(axis=1)
+    return float(np.sqrt(np.mean(squared / links.gap))) if len(links) else 0.0
+
+
+def _numbered(
+    points: Points, kept: np.ndarray, links: Edges, families: np.ndarray | None, settings: dict[str, Any]
+) -> Links:
+    """Give the tracks ids in order of appearance."""
+    if families is not None:
+        links = links[~np.isin(links.source, families[:, 0])]
     track = components(links.source, links.target, len(points))
-    kept &= np.bincount(track, points.score)[track] >= threshold
+    particle = np.cumsum(np.bincount(track, kept) > 0)[track]
     rows = np.flatnonzero(kept)
-    particle = np.unique(track[rows], return_inverse=True)[1] + 1
-    order = np.lexsort((particle, points.frame[rows]))
-    squared = ((points.position[links.target] - points.position[links.source]) ** 2).sum(axis=1) / links.gap
-    step = float(np.sqrt(squared.mean())) if len(links) else 0.0
-    settings = {"step": step, "search_range": model.reach(points), "memory": model.turnover.memory}
-    return Links(points.row[rows[order]], particle[order], None, settings)
-
-
-def _real(beliefs: Beliefs, threshold: float) -> np.ndarray:
-    points = beliefs.points
-    whole, first, second = points.readings.T
-    real, two = beliefs.real.copy(), (beliefs.real[first] + beliefs.real[second]) / 2
-    real[whole] += two
-    kept = (real >= threshold) | (points.score >= 1 - (1 - threshold) / 5)
-    split = two > beliefs.real[whole]
-    kept[first] = kept[second] = kept[whole] & split
-    kept[whole] &= ~split
-    return kept
+    rows = rows[np.lexsort((particle[rows], points.frame[rows]))]
+    if families is None:
+        return Links(points.row[rows], particle[rows], None, settings)
+    parent = np.full(particle.max() + 1, -1)
+    parent[particle[families[:, 1:]]] = particle[families[:, :1]]
+    return Links(points.row[rows], particle[rows], parent[particle[rows]], settings)
 
 
 def _points(

@@ -1,0 +1,46 @@
+"""Measures that pair points one to one, within a distance."""
+
+import numpy as np
+import pandas as pd
+from scipy.spatial import cKDTree
+
+from deeptrack_e2e.errors import InputError
+from deeptrack_e2e.linking.assignment import match
+from deeptrack_e2e.metrics.table import Table, ratio
+from deeptrack_e2e.tracks import Tracks
+
+
+def gated_metrics(
+    found: Tracks | pd.DataFrame, truth: Tracks | pd.DataFrame, gate: float = 3.0
+) -> dict[str, float]:
+    """Pair the points of each frame by least squares, no further apart than `gate` pixels.
+
+    Returns:
+        `detection_f1` of the paired points, and `error`, their mean distance in pixels. `link_f1`
+        of the links between a track's successive points, gaps included; both ends must be right.
+        `complete_tracks`: the share of true tracks that were found with every point and no other.
+        A measure with nothing to count is NaN.
+    """
+    if not 0 < gate < np.inf:
+        raise InputError(f"the gate must be a positive number of pixels, not {gate}")
+    ours, theirs = Table(found), Table(truth)
+    partner = np.full(len(theirs), -1)
+    for true_rows, rows in theirs.shared_frames(ours):
+        trees = cKDTree(theirs.position[true_rows]), cKDTree(ours.position[rows])
+        near = trees[0].sparse_distance_matrix(trees[1], gate, output_type="ndarray")
+        near = near[near["v"] < gate]
+        pairs = near[match(near["i"], near["j"], gate**2 - near["v"] ** 2)]
+        partner[true_rows[pairs["i"]]] = rows[pairs["j"]]
+    paired = np.flatnonzero(partner >= 0)
+    distance = np.linalg.norm(theirs.position[paired] - ours.position[partner[paired]], axis=1)
+    right = sum((partner[a], partner[b]) in ours.links for a, b in theirs.links)
+    tracks = np.column_stack([theirs.track[paired], ours.track[partner[paired]]])
+    both, shared = np.unique(tracks, axis=0, return_counts=True)
+    true_length, length = np.bincount(theirs.track), np.bincount(ours.track)
+    complete = (shared == true_length[both[:, 0]]) & (shared == length[both[:, 1]])
+    return {
+        "detection_f1": ratio(2 * len(paired), len(ours) + len(theirs)),
+        "error": ratio(distance.sum(), len(paired)),
+        "link_f1": ratio(2 * right, len(ours.links) + len(theirs.links)),
+        "complete_tracks": ratio(complete.sum(), len(true_length)),
+    }
