@@ -42,6 +42,7 @@ SCENES = {
     "directed": Scene(steps=(0.7,), speed=7),
     "switching": Scene(steps=(0.7,), speed=7, switching=0.1),
     "mixed": Scene(steps=(0.3, 5.0)),
+    "mostly stuck": Scene(steps=(0.05,) * 19 + (4.0,)),
     "drifting": Scene(drift=15),
     "shaking": Scene(jitter=12, hidden=0.05),
     "swirling": Scene(count=200, steps=(0.7,), swirl=10),

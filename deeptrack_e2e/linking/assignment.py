@@ -16,13 +16,9 @@ def match(source: np.ndarray, target: np.ndarray, gain: np.ndarray) -> np.ndarra
         return np.empty(0, np.intp)
     contested = (np.bincount(source)[source] > 1) | (np.bincount(target)[target] > 1)
     chosen, rest = [np.flatnonzero(~contested)], np.flatnonzero(contested)
-    if len(rest):
-        rows, columns = _renumber(source[rest]), _renumber(target[rest])
-        component = components(rows, columns + len(rest), 2 * len(rest))[rows]
-        batch = (np.cumsum(np.bincount(component)) // BATCH)[component]
-        order = np.argsort(batch, kind="stable")
-        for part in np.split(rest[order], np.flatnonzero(np.diff(batch[order])) + 1):
-            chosen.append(part[_solve(_renumber(source[part]), _renumber(target[part]), gain[part])])
+    for batch in _batches(source[rest], target[rest]):
+        part = rest[batch]
+        chosen.append(part[_solve(_renumber(source[part]), _renumber(target[part]), gain[part])])
     return np.sort(np.concatenate(chosen))
 
 
@@ -43,6 +39,17 @@ def components(source: np.ndarray, target: np.ndarray, count: int) -> np.ndarray
     """Number the connected groups of `count` nodes from 0, in the order of their first nodes."""
     graph = coo_array((np.ones(len(source), bool), (source, target)), shape=(count, count))
     return connected_components(graph, directed=False)[1]
+
+
+def _batches(source: np.ndarray, target: np.ndarray) -> list[np.ndarray]:
+    """Split pairs into groups that share no end."""
+    if len(source) <= BATCH:
+        return [np.arange(len(source))] if len(source) else []
+    rows, columns = _renumber(source), _renumber(target)
+    component = components(rows, columns + len(rows), 2 * len(rows))[rows]
+    batch = (np.cumsum(np.bincount(component)) // BATCH)[component]
+    order = np.argsort(batch, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(batch[order])) + 1)
 
 
 def _renumber(values: np.ndarray) -> np.ndarray:

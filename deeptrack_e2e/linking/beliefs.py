@@ -46,10 +46,16 @@ class Beliefs:
     def __init__(self, points: Points, edges: Edges, weights: Weights) -> None:
         self.points, self.edges, self.weights = points, edges, weights
         self._presence = np.maximum(points.presence(), 1e-9)
-        self._absence = (1 - self._presence) / self._presence
+        self._absence = np.maximum(1 - self._presence, 0) / self._presence
         self._support = np.ones(len(points))
-        self.forward = np.broadcast_to(weights.shares[:, None], weights.link.shape)
+        self.forward = weights.shares[:, None].repeat(len(edges), axis=1)
         self.backward = np.ones_like(weights.link)
+
+    def resume(self, earlier: "Beliefs", kept: np.ndarray) -> None:
+        """Take over the messages on the earlier edges `kept`, which are the first of these."""
+        self.forward[:, : len(kept)] = earlier.forward.take(kept, axis=1)
+        self.backward[:, : len(kept)] = earlier.backward.take(kept, axis=1)
+        self._absence = earlier._absence.copy()
 
     def sweep(self, times: int) -> None:
         """Pass the messages on, then bring the probabilities up to date."""
@@ -71,6 +77,10 @@ class Beliefs:
         self.real = self._support / self.total
         self.born = np.minimum(w.birth * exiting / self.total, self.real)
         self.dies = np.minimum(w.death * entering / self.total, self.real)
+
+    def ends_per_weight(self) -> np.ndarray:
+        """Times any term of the weights of birth and death, the probability of ending for that reason."""
+        return np.array([self.born / self.weights.birth, self.dies / self.weights.death])
 
     def _send(
         self,

@@ -4,51 +4,113 @@ from dataclasses import replace
 
 import numpy as np
 
-from deeptrack_e2e.linking.graph import Points, nearest, nearest_pairs
-from deeptrack_e2e.linking.looks import Looks
+from deeptrack_e2e.linking.assignment import match
+from deeptrack_e2e.linking.graph import Points, nearest
+from deeptrack_e2e.linking.looks import TOP_LOGIT, Looks
 from deeptrack_e2e.linking.model import Model, Problem
 from deeptrack_e2e.linking.motion import Motion
 from deeptrack_e2e.linking.turnover import Turnover
 
-SAMPLE_POINTS = 4000
-LONGEST_MEMORY = 5
+SAMPLE_POINTS = 3000
+RUN_FRAMES = 8
+LONGEST_MEMORY = 6
 
 
 def fit(points: Points, looks: Looks, motion: bool, search_range: float | None, memory: int | None) -> Model:
     """Estimate what was not given, by expectation maximisation on a sample of the frames."""
-    middle = points.frame[len(points) // 2]
-    half = max(2, int(SAMPLE_POINTS / len(points) * np.ptp(points.frame) / 2))
-    points = points.between(middle - half, middle + half) if len(points) > SAMPLE_POINTS else points
+    points = _sample(points)
     turnover = Turnover.prior(LONGEST_MEMORY if memory is None else memory)
-    model = Model(Motion.around(_first_step(points)) if motion else None, turnover, looks, search_range)
+    model = Model(Motion.around(*_first_steps(points)) if motion else None, turnover, looks, search_range)
+    problem = Problem.of_neighbouring_frames(points, model)
     if motion:
-        everyone = np.arange(len(points))
-        problem = Problem(
-            points, nearest_pairs(points, everyone, everyone, 1, search_range or np.inf), model, 1
-        )
-        problem.learn(4)
+        _learn(problem, 4)
+        # The fit may have outgrown the reach of the first guess.
+        problem = Problem.of_neighbouring_frames(points, problem.model)
+        problem.beliefs.sweep(4)
+        believed = problem.beliefs.link
     else:
-        problem = Problem.of_neighbouring_frames(points, model)
-        problem.beliefs.sweep(2)
-    for _ in range(2):
-        problem.learn_looks()
-        problem.learn(2)
+        problem.beliefs.sweep(1)
+        believed = _likest(problem)
+    _learn_looks(problem, believed)
+    _learn(problem, 3)
     problem = problem.with_gaps()
-    problem.learn(6)
-    return replace(problem.model)
+    _learn(problem, 3)
+    if motion:
+        _learn_looks(problem, problem.beliefs.link)
+    _learn(problem, 3)
+    model = problem.model
+    turnover = model.turnover.trimmed(len(points)) if memory is None else model.turnover
+    return replace(model, turnover=turnover, motion=model.motion and model.motion.simplified(len(points)))
 
 
-def _first_step(points: Points) -> float:
-    """A guess at the step along one axis, from each likely point's nearest one in the next frame."""
+def _sample(points: Points) -> Points:
+    """Runs of frames spread over the video, since the motion may change as it goes on."""
+    if len(points) <= SAMPLE_POINTS:
+        return points
+    crowd = len(points) / (np.count_nonzero(np.diff(points.frame)) + 1)
+    runs = int(np.clip(1.7 * SAMPLE_POINTS / (crowd * RUN_FRAMES), 1, 3))
+    middles = ((np.arange(runs) + 0.5) / runs * len(points)).astype(int)
+    half, chosen = SAMPLE_POINTS // (2 * runs), np.zeros(len(points), bool)
+    for middle in middles:
+        first, last = points.frame[middle - half], points.frame[middle + half - 1]
+        more = max(RUN_FRAMES - 1 - (last - first), 0)
+        chosen[points.rows_between(first - more // 2, last + (more + 1) // 2)] = True
+    return points.excerpt(np.flatnonzero(chosen))
+
+
+def _first_steps(points: Points) -> tuple[float, float]:
+    """Guesses at the usual and the longest steps, from each likely point's nearest in the next frame."""
     likely = points.presence() >= min(0.5, points.presence().max())
-    frame, position = points.frame[likely], points.position[likely]
-    spacing = points.density.mean() ** (-1 / position.shape[1])
-    rank = np.unique(frame, return_inverse=True)[1]
-    found = nearest(rank, position, rank + 1, position + points.flow[likely], 1)[:, 0]
-    has = found < len(frame)
-    distance = np.linalg.norm(position[found[has]] - (position + points.flow[likely])[has], axis=1) / np.sqrt(
-        points.spread[likely][has]
+    position, expected = points.position[likely], (points.position + points.flow)[likely]
+    rank = np.unique(points.frame[likely], return_inverse=True)[1]
+    found = nearest(rank, position, rank + 1, expected, 1)[:, 0]
+    has = (found < len(rank)) & (points.after[likely] > 0)
+    distance = np.linalg.norm(position[found[has]] - expected[has], axis=1)
+    distance = np.sort(np.append(distance / np.sqrt(points.spread[likely][has]), 0))
+    # The median length of a Gaussian step in the plane is 1.18 times its deviation along an axis.
+    usual = np.median(distance[distance > 0]) / 1.18 if distance.any() else 0
+    longest = distance[max(len(distance) - max(6, len(distance) // 100), 0)] / 2
+    spacing = points.density ** (-1 / position.shape[1])
+    return float(np.clip(usual, 1e-5 * spacing, 0.25 * spacing)), min(longest, 0.25 * spacing)
+
+
+def _likest(problem: Problem) -> np.ndarray:
+    """1 for the links of the best one-to-one match by similarity among the likely points, else 0."""
+    edges, likely = problem.edges, problem.points.presence() > 0.5
+    rows = np.flatnonzero(likely[edges.source] & likely[edges.target])
+    chosen = rows[match(edges.source[rows], edges.target[rows], problem.compared[-1, rows] + 2 * TOP_LOGIT)]
+    return np.bincount(chosen, minlength=len(edges)).astype(float)
+
+
+def _learn(problem: Problem, rounds: int) -> None:
+    """Fit the links to the model and the motion and turnover to the links, in turns."""
+    beliefs = problem.beliefs
+    for _ in range(rounds):
+        beliefs.sweep(2)
+        model = problem.model
+        motion = model.motion and model.motion.refitted(problem.steps, beliefs)
+        turnover = model.turnover.refitted(beliefs, model.step, problem.longest, problem.proneness)
+        problem.use(replace(model, motion=motion, turnover=turnover))
+    beliefs.sweep(1)
+
+
+def _learn_looks(problem: Problem, believed: np.ndarray) -> None:
+    """Calibrate the looks on the believed links, against the same links with another target."""
+    points, looks, links = problem.points, problem.model.looks, np.flatnonzero(believed > 0.05)
+    if not len(problem.compared) or not len(links):
+        return
+    edges, same = problem.edges[links], believed[links]
+    first, stop = (
+        np.searchsorted(points.frame, points.frame[edges.target], side) for side in ("left", "right")
     )
-    moved = distance[distance > 0]
-    typical = np.median(moved) / 1.18 if len(moved) else 0
-    return float(np.clip(typical, 1e-4 * spacing, 0.25 * spacing))
+    # A tiny clip has few links, so each is set against several others.
+    draws = int(np.clip(200 // len(links), 1, 4))
+    skip = 1 + np.random.default_rng(0).integers(np.maximum(stop - first - 1, 1), size=(draws, len(links)))
+    other = first + (edges.target - first + skip) % (stop - first)
+    different = (same * points.presence()[other] * (other != edges.target)).ravel()
+    strangers = looks.compare(np.tile(points.row[edges.source], draws), points.row[other.ravel()])
+    looks = looks.refitted(problem.compared[:, links], same, strangers, different)
+    beliefs = problem.beliefs
+    inner = problem.model.turnover.rates[:, None] * problem.proneness * beliefs.ends_per_weight()
+    looks = looks.with_ends(points.row, inner, beliefs.real)
+    problem.use(replace(problem.model, looks=looks))

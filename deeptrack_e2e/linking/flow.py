@@ -14,6 +14,8 @@ PROBE_POINTS = 300
 FRAME_EVIDENCE, POINT_EVIDENCE = 8.0, 0.25
 # Above this spread, in spacings, a point may have been matched with its neighbour's partner.
 UNSETTLED = 0.15
+# Spreads that differ by this factor within a frame mean that part of the crowd has lurched.
+UNEVEN = 4.0
 
 
 def with_flow(points: Points) -> Points:
@@ -50,16 +52,25 @@ def _unrest(points: Points, likely: np.ndarray, frames: list[np.ndarray]) -> np.
 
 def _flows(pair: FramePair) -> bool:
     rest = np.zeros(pair.here.shape[1])
-    gain = _register(pair, rest).evidence - pair.settle(rest, 1, 4, moving=False).evidence
+    gain = _register(pair, rest).evidence - pair.settle(rest, 1, "still").evidence
     return gain > FRAME_EVIDENCE + POINT_EVIDENCE * len(pair.here)
 
 
 def _register(pair: FramePair, drift: np.ndarray) -> Field:
-    """Start from the last frame's drift; if that fits badly anywhere, try other starts too."""
-    fields = [pair.settle(drift, 1, 6)]
-    if np.quantile(fields[0].spread, 0.95) > (UNSETTLED * pair.spacing) ** 2:
-        fields += [pair.settle(0 * drift, reach, 6) for reach in (2, 6)]
-        fields.append(pair.settle(pair.commonest_shift(), 1, 6))
+    """Start from the last frame's drift, and from elsewhere too if that fits badly."""
+    rigid, unsettled = pair.settle(drift, 1, "rigid"), (UNSETTLED * pair.spacing) ** 2
+    if rigid.spread[0] > unsettled:
+        shift = pair.commonest_shift()
+        if np.linalg.norm(shift - rigid.flow[0]) > 0.25 * pair.spacing:
+            rigid = _best(rigid, pair.settle(shift, 1, "rigid"))
+    field = _best(rigid, pair.settle(rigid.flow, 1, "local"))
+    calm, wild = np.quantile(field.spread, [0.25, 0.95])
+    if wild > max(unsettled, UNEVEN * calm):
+        field = _best(field, *(pair.settle(rigid.flow, reach, "local") for reach in (2, 6)))
+    return field
+
+
+def _best(*fields: Field) -> Field:
     return max(fields, key=lambda field: field.evidence)
 
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.spatial import cKDTree
 
-Similarity = Callable[[np.ndarray, np.ndarray], np.ndarray]
+from deeptrack_e2e.tracks import Entities
 
-# Candidates a point and gap. A fixed number keeps the work linear however dense the crowd is.
-NEIGHBOURS = 8
+Similarity = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -19,12 +19,12 @@ class Points:
     Attributes:
         row: The entity's row number, by which its looks are asked for.
         noise: The variance of its position along one axis.
-        margin: Its distance to the nearest edge of the field of view.
-        before: The number of frames that were observed before its own; `after` likewise.
-        density: The number of real objects in a unit of area or volume around it.
-        flow: The displacement to the next frame that it shares with its surroundings.
-        spread: The variance of the steps around it, relative to the usual one.
+        before: How many frames were observed before its own; `after` likewise.
+        flow: The displacement to the next frame that it shares with its neighbours.
+        spread: The variance of its neighbours' steps, relative to the usual one.
         readings: One row for each spot that may be two: the whole and its two parts.
+        corners: The lowest and highest coordinates in the field of view.
+        density: The number of real objects in a unit of `volume`.
     """
 
     row: np.ndarray
@@ -32,27 +32,75 @@ class Points:
     position: np.ndarray
     score: np.ndarray
     noise: np.ndarray
-    margin: np.ndarray
     before: np.ndarray
     after: np.ndarray
-    density: np.ndarray
     flow: np.ndarray
     spread: np.ndarray
     readings: np.ndarray
+    corners: tuple[np.ndarray, np.ndarray]
+    density: float
+    volume: float
 
     def __len__(self) -> int:
         return len(self.row)
 
-    def take(self, chosen: np.ndarray) -> "Points":
-        """The points of whole frames, given by a mask."""
-        columns = {name: values[chosen] for name, values in vars(self).items() if name != "readings"}
-        return Points(**columns, readings=(np.cumsum(chosen) - 1)[self.readings[chosen[self.readings[:, 0]]]])
+    @classmethod
+    def of(
+        cls, entities: Entities, uncertainty: np.ndarray | None, frame_shape: tuple[int, ...] | None
+    ) -> "Points":
+        row = np.argsort(entities.frame, kind="stable")
+        frame, position = (
+            entities.frame[row].astype(np.intp),
+            entities.position.take(row, axis=0).astype(float),
+        )
+        score, part_of = np.clip(entities.score[row].astype(float), 0, 1), entities.part_of[row]
+        parts = np.flatnonzero(part_of >= 0)
+        parts = parts[np.argsort(part_of[parts], kind="stable")].reshape(-1, 2)
+        readings = np.column_stack([np.argsort(row, kind="stable")[part_of[parts[:, 0]]], parts])
+        if frame_shape is None:
+            low, high = position.min(axis=0), position.max(axis=0)
+        else:
+            low, high = np.full(len(frame_shape), -0.5), np.array(frame_shape) - 0.5
+        # Points along a line, or all in one place, still stand in a field of some width.
+        volume = float(np.prod(np.maximum(high - low, 0.1 * np.max(high - low) or 1)))
+        count = max(score[part_of < 0].sum() / (np.count_nonzero(np.diff(frame)) + 1), 1)
+        return cls(
+            row=row,
+            frame=frame,
+            position=position,
+            score=score,
+            noise=np.zeros(len(row)) if uncertainty is None else uncertainty[row].astype(float) ** 2,
+            before=frame - frame[0],
+            after=frame[-1] - frame,
+            flow=np.zeros(position.shape),
+            spread=np.ones(len(row)),
+            readings=readings,
+            corners=(low, high),
+            density=count / volume,
+            volume=volume,
+        )
 
-    def between(self, first: int, last: int) -> "Points":
-        """The points of a range of frames, as if nothing else had been observed."""
-        part = self.take((self.frame >= first) & (self.frame <= last))
-        before, after = np.minimum(part.before, part.frame - first), np.minimum(part.after, last - part.frame)
-        return replace(part, before=before, after=after)
+    def rows_between(self, first: int, last: int) -> slice:
+        """The rows of a range of frames, both ends included."""
+        return slice(*np.searchsorted(self.frame, [first, last + 1]).tolist())
+
+    def excerpt(self, rows: np.ndarray) -> "Points":
+        """The points of some runs of whole frames, as if nothing else had been observed."""
+        columns = ("row", "frame", "position", "score", "noise", "flow", "spread")
+        taken = {name: getattr(self, name).take(rows, axis=0) for name in columns}
+        starts = np.diff(rows, prepend=-2) > 1
+        frame, run = taken["frame"], np.cumsum(starts) - 1
+        before, after = frame - frame[starts][run], frame[np.roll(starts, -1)][run] - frame
+        readings = np.searchsorted(rows, self.readings[np.isin(self.readings[:, 0], rows)])
+        return replace(self, before=before, after=after, readings=readings, **taken)
+
+    @cached_property
+    def margins(self) -> np.ndarray:
+        """How far inside the field of view the flow had each point a frame ago, and will have it, (2, N)."""
+        low, high = self.corners
+        carried = np.stack([self.position - self.flow, self.position + self.flow])
+        inside = np.minimum(carried - low, high - carried)
+        return np.maximum(np.minimum.reduce(list(np.moveaxis(inside, -1, 0))), 0)
 
     def presence(self) -> np.ndarray:
         """Each point's probability from its own frame alone, a whole excluding its parts."""
@@ -65,42 +113,41 @@ class Points:
 
 @dataclass(frozen=True)
 class Edges:
-    """Candidate links from `source` points to `target` points that are `gap` frames later."""
+    """Links from `source` points to `target` points `gap` frames later, `step` away from the flow."""
 
     source: np.ndarray
     target: np.ndarray
     gap: np.ndarray
+    step: np.ndarray
 
     def __len__(self) -> int:
         return len(self.source)
 
     def __getitem__(self, chosen: np.ndarray) -> "Edges":
-        return Edges(self.source[chosen], self.target[chosen], self.gap[chosen])
+        rows = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
+        return Edges(*(column.take(rows, axis=0) for column in vars(self).values()))
 
     @classmethod
     def concatenate(cls, pieces: Sequence["Edges"]) -> "Edges":
-        empty = np.empty(0, np.intp)
-        return cls(
-            *(
-                np.concatenate([empty, *(vars(p)[name] for p in pieces)])
-                for name in ("source", "target", "gap")
-            )
-        )
+        nothing = np.empty(0, np.intp)
+        pieces = [piece for piece in pieces if len(piece)] or [
+            cls(nothing, nothing, nothing, np.empty((0, 1)))
+        ]
+        return cls(*map(np.concatenate, zip(*(vars(piece).values() for piece in pieces), strict=True)))
 
+    def squared_lengths(self, points: Points) -> np.ndarray:
+        """Of the whole displacements, flow included."""
+        moved = points.position.take(self.target, axis=0) - points.position.take(self.source, axis=0)
+        return np.einsum("ed,ed->e", moved, moved)
 
-def nearest_pairs(points: Points, sources: np.ndarray, targets: np.ndarray, gap: int, reach: float) -> Edges:
-    """Join each source to the nearest targets within `reach` of where the flow takes it."""
-    expected = points.position[sources] + gap * points.flow[sources]
-    found = nearest(
-        points.frame[targets],
-        points.position[targets],
-        points.frame[sources] + gap,
-        expected,
-        NEIGHBOURS,
-        reach,
-    )
-    source, rank = np.nonzero(found < len(targets))
-    return Edges(sources[source], targets[found[source, rank]], np.full(len(source), gap))
+    def successions(self, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """All pairs of edges in which the first ends where the second starts, among `count` points."""
+        order = np.argsort(self.source, kind="stable")
+        degree = np.bincount(self.source, minlength=count)
+        repeats = degree[self.target]
+        first = np.arange(len(self)).repeat(repeats)
+        offset = (np.cumsum(degree) - degree)[self.target] - (np.cumsum(repeats) - repeats)
+        return first, order[offset[first] + np.arange(len(first))]
 
 
 def nearest(
@@ -115,37 +162,13 @@ def nearest(
     if not len(frame) or not len(at):
         return np.full((len(at), count), len(frame))
     # One tree serves all frames, which lie further apart in it than any search reaches.
-    reach = min(reach, 2 * (max(position.max(), at.max()) - min(position.min(), at.min())) + 1)
-    tree = cKDTree(np.column_stack([frame * 2 * reach, position]), balanced_tree=False, compact_nodes=False)
-    queries = np.column_stack([at_frame * 2 * reach, at])
-    return tree.query(queries, count, distance_upper_bound=reach)[1].reshape(len(at), count)
-
-
-def likest_pairs(
-    points: Points, sources: np.ndarray, targets: np.ndarray, gap: int, similarity: Similarity
-) -> Edges:
-    """Join each source to the targets that look most like it, wherever they are."""
-    pieces = []
-    later = dict(by_frame(points.frame, targets))
-    for frame, rows in by_frame(points.frame, sources):
-        if (others := later.get(frame + gap)) is not None:
-            logits = similarity(points.row[rows].repeat(len(others)), np.tile(points.row[others], len(rows)))
-            best = np.argsort(-logits.reshape(len(rows), -1), axis=1, kind="stable")[:, :NEIGHBOURS]
-            pieces.append(Edges(rows.repeat(best.shape[1]), others[best.ravel()], np.full(best.size, gap)))
-    return Edges.concatenate(pieces)
+    width = 2 * (max(position.max(), at.max()) - min(position.min(), at.min())) + 1
+    tree = cKDTree(np.column_stack([frame * 2 * width, position]), balanced_tree=False, compact_nodes=False)
+    queries = np.column_stack([at_frame * 2 * width, at])
+    return tree.query(queries, count, distance_upper_bound=min(reach, width))[1].reshape(len(at), count)
 
 
 def by_frame(frame: np.ndarray, rows: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
     """Group rows, which are in order of frame, by frame."""
     frames, starts = np.unique(frame[rows], return_index=True)
     return zip(frames.tolist(), np.split(rows, starts[1:]), strict=False)
-
-
-def successions(edges: Edges, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """All pairs of edges in which the first ends where the second starts."""
-    order = np.argsort(edges.source, kind="stable")
-    degree = np.bincount(edges.source, minlength=count)
-    repeats = degree[edges.target]
-    first = np.arange(len(edges)).repeat(repeats)
-    offset = (np.cumsum(degree) - degree)[edges.target] - (np.cumsum(repeats) - repeats)
-    return first, order[offset[first] + np.arange(len(first))]

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from deeptrack_e2e.linking.graph import nearest
-from deeptrack_e2e.linking.model import Problem
+from deeptrack_e2e.linking.graph import Edges, Points, nearest
+from deeptrack_e2e.linking.model import Model, Problem
 
 CANDIDATES = 6
 # The prior: sisters lie this many spacings apart, give or take a factor of exp(PRIOR_LOG_WIDTH).
@@ -13,15 +13,15 @@ PRIOR_LOG_WIDTH = 0.7
 PRIOR_DIVISIONS = 3.0
 
 
-def divisions(problem: Problem, chosen: np.ndarray, kept: np.ndarray) -> np.ndarray:
-    """Rows of (mother, daughter, daughter), given the chosen edges and the points that are kept.
+def divisions(points: Points, kept: np.ndarray, links: Edges, model: Model) -> np.ndarray:
+    """Rows of (mother, daughter, daughter), among the points that are kept.
 
     One daughter starts a track. The other starts one too, or was taken for the mother herself.
     """
-    families, link = _families(problem, chosen, kept)
+    families, link = _families(points, kept, links)
     if not len(families):
         return families
-    odds = _odds(problem, families, link)
+    odds = _odds(Problem(points, links, model, model.turnover.memory + 1), families, link)
     has_divided, is_daughter, found = set(), set(), []
     for index in np.argsort(-odds, kind="stable")[: np.count_nonzero(odds > 1)]:
         mother, *daughters = families[index].tolist()
@@ -32,14 +32,13 @@ def divisions(problem: Problem, chosen: np.ndarray, kept: np.ndarray) -> np.ndar
     return families[found]
 
 
-def _families(problem: Problem, chosen: np.ndarray, kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The possible families, and the edge from the mother to the first daughter, or -1 for none."""
-    points, edges, rows = problem.points, problem.edges, np.flatnonzero(kept)
-    link = np.full(len(points), -1)
-    link[edges.source[chosen]] = chosen
+def _families(points: Points, kept: np.ndarray, links: Edges) -> tuple[np.ndarray, np.ndarray]:
+    """The possible families, and the link from the mother to the first daughter, or -1 for none."""
+    rows, link = np.flatnonzero(kept), np.full(len(points), -1)
+    link[links.source] = np.arange(len(links))
     # The extra last element stands for a neighbour that isn't there.
     successor, orphan = np.full(len(points), -1), np.append(kept, False)
-    successor[edges.source[chosen]], orphan[edges.target[chosen]] = edges.target[chosen], False
+    successor[links.source], orphan[links.target] = links.target, False
     frame, position = points.frame[rows], points.position[rows]
     near = nearest(frame, position, frame + 1, position + points.flow[rows], CANDIDATES)
     near = np.append(rows, len(points))[near]
@@ -61,21 +60,21 @@ def _odds(problem: Problem, families: np.ndarray, link: np.ndarray) -> np.ndarra
     position, axes, linked = points.position, points.position.shape[1], link >= 0
     offset = (position[first] + position[second]) / 2 - position[mother] - points.flow[mother]
     squared = (offset**2).sum(axis=1) / axes
-    spacing = points.density[mother] ** (-1 / axes)
+    spacing = points.density ** (-1 / axes)
     apart = np.log(np.linalg.norm(position[first] - position[second], axis=1) + 1e-6 * spacing)
     sphere = 2 * np.pi * (axes - 1) * np.exp(axes * apart)
     likeness = np.sqrt(model.looks.ratio(model.looks.compare(points.row[first], points.row[second])))
     continuing = np.zeros(len(link))
     continuing[linked] = weights.shares @ weights.link[:, link[linked]]
 
-    prior_centre = np.log(PRIOR_SEPARATION * np.median(spacing))
+    prior_centre = np.log(PRIOR_SEPARATION * spacing)
     prior_variance = model.step**2 + (0.15 * np.exp(prior_centre)) ** 2
     centre, width, variance = prior_centre, PRIOR_LOG_WIDTH**2, prior_variance
-    rate = model.turnover.birth / 2
+    rate = model.turnover.rates[0] / 2
     for _ in range(10):
         density = np.exp(-axes * squared / (2 * variance)) / (2 * np.pi * variance) ** (axes / 2)
         density *= np.exp(-((apart - centre) ** 2) / (2 * width)) / np.sqrt(2 * np.pi * width) / sphere
-        birth = weights.birth - min(rate, 0.9 * model.turnover.birth)
+        birth = weights.birth - min(rate, 0.9 * model.turnover.rates[0]) * problem.proneness[0]
         otherwise = birth[second] * np.where(linked, continuing, weights.death[mother] * birth[first])
         odds = 2 * rate * density * likeness * spacing ** (2 * axes) / (otherwise + 1e-300)
         share = odds / (1 + np.bincount(second, odds)[second])

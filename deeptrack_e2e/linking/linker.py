@@ -1,6 +1,6 @@
 """Entities in, tracks out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,8 +12,9 @@ from deeptrack_e2e.linking.flow import with_flow
 from deeptrack_e2e.linking.graph import Edges, Points, Similarity
 from deeptrack_e2e.linking.lineage import divisions
 from deeptrack_e2e.linking.looks import Looks
-from deeptrack_e2e.linking.model import Problem
+from deeptrack_e2e.linking.model import Model
 from deeptrack_e2e.linking.selection import select
+from deeptrack_e2e.linking.windows import weigh
 from deeptrack_e2e.tracks import Entities
 
 LONGEST_GIVEN_MEMORY = 1000
@@ -60,7 +61,7 @@ def link_entities(
         uncertainty: Each position's standard deviation along one axis, (N,).
         frame_shape: The field of view, at whose edges objects come and go. By default, the
             smallest box around the entities.
-        search_range: The longest link, apart from drift and flow. Estimated if not given.
+        search_range: The longest link. Estimated if not given.
         memory: The most frames that an object may go unseen. Estimated if not given.
         threshold: The probability that a point needs to be kept, given the other frames.
         motion: If false, positions are not used and `similarity` decides.
@@ -73,25 +74,14 @@ def link_entities(
         nothing = np.empty(0, np.intp)
         settings = {"step": 0.0, "search_range": search_range or 0.0, "memory": memory or 0}
         return Links(nothing, nothing, None if lineage == "none" else nothing, settings)
-    points = _points(entities, uncertainty, frame_shape, motion)
-    points = with_flow(points) if motion else points
-    looks = Looks(
-        similarity, np.empty((len(entities), 0)) if features is None else np.asarray(features, float)
-    )
-    model = fit(points, looks, motion, search_range, memory)
-    problem = Problem.of_neighbouring_frames(points, model)
-    problem.beliefs.sweep(4)
-    problem = problem.with_gaps()
-    problem.beliefs.sweep(12)
-    kept, chosen = select(problem.beliefs, threshold)
-    links = problem.edges[chosen]
-    settings = {
-        "step": _step(points, links),
-        "search_range": model.reach(points),
-        "memory": model.turnover.memory,
-    }
-    families = None if lineage == "none" else divisions(problem, chosen, kept)
-    return _numbered(points, kept, links, families, settings)
+    points = Points.of(entities, uncertainty, frame_shape)
+    # Without positions, the whole field of view is one place.
+    points = with_flow(points) if motion else replace(points, density=points.density * points.volume)
+    features = np.empty((len(entities), 0)) if features is None else np.asarray(features, float)
+    model = fit(points, Looks(similarity, features), motion, search_range, memory)
+    kept, links = select(points, *weigh(points, model), threshold)
+    families = None if lineage == "none" else divisions(points, kept, links, model)
+    return _numbered(points, kept, links, families, _settings(points, links, model))
 
 
 def check_options(search_range: float | None, memory: int | None, lineage: str) -> None:
@@ -104,9 +94,14 @@ def check_options(search_range: float | None, memory: int | None, lineage: str) 
         raise InputError(f"lineage must be 'none' or 'division', not {lineage!r}")
 
 
-def _step(points: Points, links: Edges) -> float:
-    squared = ((points.position[links.target] - points.position[links.source]) ** 2).sum(axis=1)
-    return float(np.sqrt(np.mean(squared / links.gap))) if len(links) else 0.0
+def _settings(points: Points, links: Edges, model: Model) -> dict[str, Any]:
+    squared = links.squared_lengths(points)
+    usual = model.reach(replace(points, spread=np.ones(1)))
+    return {
+        "step": float(np.sqrt(np.mean(squared / links.gap))) if len(links) else 0.0,
+        "search_range": model.search_range or max(usual, float(np.sqrt(squared.max(initial=0)))),
+        "memory": model.turnover.memory,
+    }
 
 
 def _numbered(
@@ -124,35 +119,3 @@ def _numbered(
     parent = np.full(particle.max() + 1, -1)
     parent[particle[families[:, 1:]]] = particle[families[:, :1]]
     return Links(points.row[rows], particle[rows], parent[particle[rows]], settings)
-
-
-def _points(
-    entities: Entities, uncertainty: np.ndarray | None, frame_shape: tuple[int, ...] | None, motion: bool
-) -> Points:
-    row = np.argsort(entities.frame, kind="stable")
-    frame, position = entities.frame[row].astype(np.intp), entities.position[row].astype(float)
-    score, part_of = np.clip(entities.score[row].astype(float), 0, 1), entities.part_of[row]
-    parts = np.flatnonzero(part_of >= 0)
-    parts = parts[np.argsort(part_of[parts], kind="stable")].reshape(-1, 2)
-    readings = np.column_stack([np.argsort(row)[part_of[parts[:, 0]]], parts])
-    low, high = (
-        (position.min(0), position.max(0)) if frame_shape is None else (-0.5, np.array(frame_shape) - 0.5)
-    )
-    sides = (
-        np.maximum(high - low, 0.1 * np.max(high - low)) if np.any(high > low) else np.ones(position.shape[1])
-    )
-    count = max(score[part_of < 0].sum() / (np.count_nonzero(np.diff(frame)) + 1), 1)
-    return Points(
-        row=row,
-        frame=frame,
-        position=position,
-        score=score,
-        noise=np.zeros(len(row)) if uncertainty is None else uncertainty[row].astype(float) ** 2,
-        margin=np.maximum(np.minimum(position - low, high - position).min(axis=1), 0),
-        before=frame - frame[0],
-        after=frame[-1] - frame,
-        density=np.full(len(row), count / np.prod(sides) if motion else count),
-        flow=np.zeros_like(position),
-        spread=np.ones(len(row)),
-        readings=readings,
-    )

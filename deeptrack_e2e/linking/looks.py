@@ -26,6 +26,8 @@ class Looks:
     features: np.ndarray
     scales: np.ndarray | None = None
     slopes: np.ndarray | None = None
+    offsets: np.ndarray | None = None
+    end_slopes: np.ndarray | None = None
 
     def compare(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """For pairs of entities, the difference in each feature, then the logit if there is one."""
@@ -40,30 +42,52 @@ class Looks:
             return np.ones(compared.shape[1])
         return MISLEADING + (1 - MISLEADING) * np.exp(np.clip(self.slopes @ self._cues(compared), -20, 8))
 
-    def refitted(self, compared: np.ndarray, same: np.ndarray, different: np.ndarray) -> "Looks":
-        """Calibrate on pairs, given how probably each is of one object and of two."""
-        if not len(compared) or same.sum() < 1e-3:
-            return self
-        count = self.features.shape[1]
-        sizes = np.abs(compared[:count])
-        scales = 2 * sizes @ same / same.sum() + 0.05 * sizes.mean(axis=1) + 1e-9
-        looks = replace(self, scales=scales)
+    def refitted(
+        self, links: np.ndarray, same: np.ndarray, strangers: np.ndarray, different: np.ndarray
+    ) -> "Looks":
+        """Calibrate on comparisons of one object and of two, each with its weight."""
+        count, compared = self.features.shape[1], np.hstack([links, strangers])
+        # Cells grow and dyes bleach, so the usual change need not be zero.
+        offsets = links[:count] @ same / (same.sum() + PRIOR_PRECISION)
+        usual = np.abs(links[:count] - offsets[:, None]) @ same / same.sum()
+        scales = 2 * usual + 0.05 * np.abs(compared[:count]).mean(axis=1) + 1e-9
+        looks = replace(self, offsets=offsets, scales=scales)
         cues = looks._cues(compared)
-        prior = np.array(
-            [0.0] + [PRIOR_FEATURE_SLOPE] * count + [PRIOR_LOGIT_SLOPE, 0] * (len(compared) - count)
-        )
+        prior = [0.0] + [PRIOR_FEATURE_SLOPE] * count + [PRIOR_LOGIT_SLOPE, 0] * (len(links) - count)
         # The prior says that the average link looks neither better nor worse than chance.
-        centre = np.append(0, cues[1:] @ same / same.sum())
+        centre = np.append(0, cues[1:, : len(same)] @ same / same.sum())
+        yes, no = np.append(same, 0 * different), np.append(0 * same, different)
         odds = np.log(same.sum() / max(different.sum(), 1e-3))
-        slopes = _regress(cues - centre[:, None], same, different, odds, prior)
+        slopes = _regress(cues - centre[:, None], yes, no, odds, np.array(prior))
         slopes[0] -= slopes @ centre
         return replace(looks, slopes=slopes)
 
+    def proneness(self, rows: np.ndarray) -> np.ndarray:
+        """How much likelier than usual each entity is to start a track and to end one, (2, N)."""
+        if self.end_slopes is None:
+            return np.ones((2, len(rows)))
+        exponent = self.end_slopes[:, :1] + self.end_slopes[:, 1:] @ self.features.take(rows, axis=0).T
+        return np.exp(np.clip(exponent, -4, 3))
+
+    def with_ends(self, rows: np.ndarray, ends: np.ndarray, real: np.ndarray) -> "Looks":
+        """Learn what newcomers and leavers look like: a new cell, for one, is small."""
+        values = self.features.take(rows, axis=0)
+        if not values.size:
+            return self
+        mean, deviation = values.mean(axis=0), values.std(axis=0) + 1e-9
+        cues, slopes = np.vstack([np.ones(len(rows)), ((values - mean) / deviation).T]), []
+        for ending in ends:
+            odds = np.log((ending.sum() + 1e-3) / (real.sum() + 1e-3))
+            level, *slope = _regress(cues, ending, real, odds, np.zeros(len(cues)))
+            slopes.append([level - (slope / deviation) @ mean, *(slope / deviation)])
+        return replace(self, end_slopes=np.array(slopes))
+
     def _cues(self, compared: np.ndarray) -> np.ndarray:
         assert self.scales is not None
+        assert self.offsets is not None
         differences, logits = np.split(compared, [len(self.scales)])
         closeness = -np.log(np.maximum(TOP_LOGIT - logits, 0) + 0.01)
-        agreement = -np.log1p((differences / self.scales[:, None]) ** 2)
+        agreement = -np.log1p(((differences - self.offsets[:, None]) / self.scales[:, None]) ** 2)
         return np.vstack([np.ones(compared.shape[1]), agreement, logits, closeness])
 
 

@@ -1,11 +1,12 @@
 """Motion, turnover and looks together: the weight of every candidate link."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from deeptrack_e2e.linking.beliefs import Beliefs, Weights
-from deeptrack_e2e.linking.graph import Edges, Points, likest_pairs, nearest_pairs
+from deeptrack_e2e.linking.candidates import likest_pairs, nearest_pairs
+from deeptrack_e2e.linking.graph import Edges, Points
 from deeptrack_e2e.linking.looks import Looks
 from deeptrack_e2e.linking.motion import Motion, Steps
 from deeptrack_e2e.linking.turnover import Turnover
@@ -13,7 +14,9 @@ from deeptrack_e2e.linking.turnover import Turnover
 # A point gets candidates across gaps if it starts or ends a track with this probability.
 LOOSE = 0.01
 # A link is no candidate if its odds against a death and a birth are below this.
-NEGLIGIBLE = 0.03
+NEGLIGIBLE = 0.05
+# A link this improbable after the first sweeps is dropped.
+HOPELESS = 1e-5
 
 
 @dataclass(frozen=True)
@@ -31,76 +34,71 @@ class Model:
 
     def reach(self, points: Points, gap: int = 1) -> float:
         """How far from where the flow takes it an object is looked for."""
-        if self.search_range is not None or self.motion is None:
-            return self.search_range or np.inf
-        t = self.turnover
-        floor = NEGLIGIBLE * t.birth * t.death * points.density.mean() / t.gaps[gap]
-        return (
-            self.motion.reach(gap, 2 * points.noise.mean(), floor, points.position.shape[1])
-            * np.sqrt(points.spread.max())
-            + 1e-9
-        )
+        if self.motion is None:
+            return np.inf
+        t, spread = self.turnover, points.spread.max()
+        floor = NEGLIGIBLE * t.rates.prod() * points.density / t.gaps[gap]
+        noise = 2 * points.noise.mean() / spread
+        return float(np.sqrt(spread) * self.motion.reach(gap, noise, floor, points.position.shape[1]) + 1e-9)
 
-    def candidates(self, points: Points, sources: np.ndarray, targets: np.ndarray, gap: int) -> Edges:
-        if self.motion:
-            return nearest_pairs(points, sources, targets, gap, self.reach(points, gap))
-        assert self.looks.similarity is not None
-        return likest_pairs(points, sources, targets, gap, self.looks.similarity)
+    def candidates(self, points: Points, sources: np.ndarray, targets: np.ndarray, gaps: range) -> Edges:
+        """The links worth weighing."""
+        if self.motion is None:
+            assert self.looks.similarity is not None
+            return Edges.concatenate(
+                [likest_pairs(points, sources, targets, g, self.looks.similarity) for g in gaps]
+            )
+        edges = nearest_pairs(points, sources, targets, {gap: self.reach(points, gap) for gap in gaps})
+        if self.search_range is None:
+            return edges
+        return edges[edges.squared_lengths(points) <= self.search_range**2]
 
 
 class Problem:
-    """Candidate links among some points, and the beliefs about them under a model."""
+    """Candidate links of up to `longest` frames, and the beliefs about them under a model."""
 
     def __init__(self, points: Points, edges: Edges, model: Model, longest: int) -> None:
         self.points, self.edges, self.model, self.longest = points, edges, model, longest
         self.steps = Steps(points, edges, model.motion is not None and model.motion.persistence is not None)
         self.compared = model.looks.compare(points.row[edges.source], points.row[edges.target])
-        self.likeness = model.looks.ratio(self.compared)
+        # Noise looks like noise, so looks count only as far as both ends are sure to be real.
+        sure, (whole, first, second) = points.score.copy(), points.readings.T
+        sure[first] = sure[second] = sure[whole]
+        self._trust = np.minimum(sure[edges.source], sure[edges.target])
+        self._weigh_looks(model.looks)
         self.beliefs = Beliefs(points, edges, self._weights())
 
     @classmethod
     def of_neighbouring_frames(cls, points: Points, model: Model) -> "Problem":
         everyone = np.arange(len(points))
-        return cls(points, model.candidates(points, everyone, everyone, 1), model, 1)
+        return cls(points, model.candidates(points, everyone, everyone, range(1, 2)), model, 1)
 
     def with_gaps(self) -> "Problem":
         """Add candidates across gaps between the loose ends."""
-        points, model = self.points, self.model
-        ends, starts = np.flatnonzero(self.beliefs.dies > LOOSE), np.flatnonzero(self.beliefs.born > LOOSE)
+        points, model, beliefs = self.points, self.model, self.beliefs
+        ends, starts = np.flatnonzero(beliefs.dies > LOOSE), np.flatnonzero(beliefs.born > LOOSE)
         longest = model.turnover.memory + 1
-        gaps = range(2, min(longest, np.ptp(points.frame)) + 1)
-        bridges = [model.candidates(points, ends, starts, gap) for gap in gaps]
-        plausible = self.edges[self.beliefs.link > 1e-7]
-        return Problem(points, Edges.concatenate([plausible, *bridges]), model, longest)
+        bridges = model.candidates(points, ends, starts, range(2, min(longest, np.ptp(points.frame)) + 1))
+        hopeful = np.flatnonzero(beliefs.link > HOPELESS)
+        problem = Problem(points, Edges.concatenate([self.edges[hopeful], bridges]), model, longest)
+        problem.beliefs.resume(beliefs, hopeful)
+        return problem
 
-    def learn(self, rounds: int) -> None:
-        """Fit the model to the links and the links to the model, in turns."""
-        beliefs = self.beliefs
-        for _ in range(rounds):
-            beliefs.sweep(2)
-            model = self.model
-            self.model = replace(
-                model,
-                motion=model.motion and model.motion.refitted(self.steps, beliefs),
-                turnover=model.turnover.refitted(beliefs, model.step, self.longest),
-            )
-            beliefs.weights = self._weights()
-        beliefs.sweep(2)
+    def use(self, model: Model) -> None:
+        """Weigh the same candidates by another model."""
+        if model.looks is not self.model.looks:
+            self._weigh_looks(model.looks)
+        self.model = model
+        self.beliefs.weights = self._weights()
 
-    def learn_looks(self) -> None:
-        """Calibrate the looks on the links as they are believed now."""
-        beliefs, edges = self.beliefs, self.edges
-        different = np.maximum(beliefs.real[edges.source] * beliefs.real[edges.target] - beliefs.link, 0)
-        self.model = replace(
-            self.model, looks=self.model.looks.refitted(self.compared, beliefs.link, different)
-        )
-        self.likeness = self.model.looks.ratio(self.compared)
-        beliefs.weights = self._weights()
+    def _weigh_looks(self, looks: Looks) -> None:
+        self._likeness = looks.ratio(self.compared) ** self._trust
+        self.proneness = looks.proneness(self.points.row)
 
     def _weights(self) -> Weights:
-        motion, turnover, edges = self.model.motion, self.model.turnover, self.edges
-        link = turnover.gaps[edges.gap] * self.likeness / self.points.density[edges.target]
-        birth, death = turnover.ends(self.points, self.model.step, self.longest)
+        motion, turnover = self.model.motion, self.model.turnover
+        link = turnover.gaps[self.edges.gap] * self._likeness / self.points.density
+        birth, death = turnover.ends(self.points, self.model.step, self.longest, self.proneness)
         if motion is None:
             return Weights(link[None], birth, death, np.ones(1), 0.0, None)
         link = link * motion.density(self.steps)

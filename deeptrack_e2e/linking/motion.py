@@ -6,31 +6,30 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from deeptrack_e2e.linking.beliefs import Beliefs
-from deeptrack_e2e.linking.graph import Edges, Points, successions
+from deeptrack_e2e.linking.graph import Edges, Points
 
-# The prior, in units of a first guess at the step: slow, ordinary, fast and directed objects.
-PRIOR_STEPS = np.array([0.4, 1.0, 2.2, 1.8])
-PRIOR_SHARES = np.array([0.15, 0.6, 0.15, 0.1])
+# The prior share of slow, ordinary, fast, far-going and directed objects.
+PRIOR_SHARES = np.array([0.15, 0.6, 0.14, 0.01, 0.1])
 PRIOR_STAY = 0.9
 PRIOR_PERSISTENCE = 0.85
 # The number of observed links that the prior is worth.
 PRIOR_LINKS = 4.0
+# From this many points on, modes whose variances are within this factor become one.
+SIMPLIFY_FROM, ALIKE = 1000, 1.5
 
 
 class Steps:
     """The displacements along a set of edges, less the flow."""
 
     def __init__(self, points: Points, edges: Edges, directed: bool) -> None:
-        source, target = edges.source, edges.target
+        source, target, moved = edges.source, edges.target, edges.step
         self.gap = edges.gap.astype(float)
-        moved = points.position.take(target, axis=0) - points.position.take(source, axis=0)
-        moved -= self.gap[:, None] * points.flow.take(source, axis=0)
-        self.axes = moved.shape[1]
+        self.axes = points.position.shape[1]
         self.squared = np.einsum("ed,ed->e", moved, moved)
         self.spread = points.spread[source]
         self.noise = points.noise[source] + points.noise[target]
         if directed:
-            self.earlier, self.later = successions(edges, len(points))
+            self.earlier, self.later = edges.successions(len(points))
             self.product = np.einsum(
                 "ed,ed->e", moved.take(self.earlier, axis=0), moved.take(self.later, axis=0)
             )
@@ -45,16 +44,17 @@ class Motion:
     successive ones have that correlation.
     """
 
-    guess: float
+    prior: np.ndarray
     variances: np.ndarray
     shares: np.ndarray
     stay: float = PRIOR_STAY
     persistence: float | None = PRIOR_PERSISTENCE
 
     @classmethod
-    def around(cls, step: float) -> "Motion":
-        """The prior, for a first guess at the step along one axis."""
-        return cls(step, (step * PRIOR_STEPS) ** 2, PRIOR_SHARES)
+    def around(cls, usual: float, longest: float) -> "Motion":
+        """The prior, from guesses at the usual step along one axis and at the fastest objects' step."""
+        steps = [0.4 * usual, usual, 2.2 * usual, max(2.5 * usual, longest), max(1.8 * usual, 0.7 * longest)]
+        return cls(np.square(steps), np.square(steps), PRIOR_SHARES)
 
     @property
     def step(self) -> float:
@@ -85,12 +85,12 @@ class Motion:
     def refitted(self, steps: Steps, beliefs: Beliefs) -> "Motion":
         """One step of expectation maximisation, from the links between neighbouring frames."""
         modes = beliefs.modes * (steps.gap == 1)
-        counts, prior = modes.sum(axis=1), (self.guess * PRIOR_STEPS) ** 2
+        counts, prior = modes.sum(axis=1), self.prior
         weight = modes * (self.variances[:, None] * steps.spread / self._variance(steps)) ** 2
         excess = weight @ ((steps.squared / steps.axes - steps.noise) / steps.spread)
         variances = (excess + PRIOR_LINKS * prior) / (weight.sum(axis=1) + PRIOR_LINKS)
         shares = (counts + PRIOR_LINKS * PRIOR_SHARES) / (counts.sum() + PRIOR_LINKS)
-        motion = replace(self, variances=np.maximum(variances, prior / 100), shares=shares)
+        motion = replace(self, variances=np.maximum(variances, prior.min() / 100), shares=shares)
         return motion._with_memory(steps, beliefs)
 
     def _with_memory(self, steps: Steps, beliefs: Beliefs) -> "Motion":
@@ -114,6 +114,22 @@ class Motion:
         prior = PRIOR_LINKS * steps.axes * self.variances[-1]
         persistence = (weight @ steps.product + prior * PRIOR_PERSISTENCE) / (max(weight @ power, 0) + prior)
         return replace(self, stay=min(stay, 0.995), persistence=float(np.clip(persistence, 0.5, 0.995)))
+
+    def simplified(self, count: int) -> "Motion":
+        """For speed, merge the modes that `count` points could not tell apart and drop unused ones."""
+        if count < SIMPLIFY_FROM:
+            return self
+        assert self.persistence is not None
+        used = np.flatnonzero(self.shares[:-1] * count > 2)
+        used = used[np.argsort(self.variances[used])] if len(used) else np.array([1])
+        variances, shares = self.variances[used], self.shares[used]
+        group = np.append(0, np.cumsum(variances[1:] > ALIKE * variances[:-1]))
+        variances, shares = np.bincount(group, shares * variances), np.bincount(group, shares)
+        variances, persistence = variances / shares, None
+        if self.shares[-1] > (5 / count if self.persistence > 0.6 else 0.05):
+            variances, shares = np.append(variances, self.variances[-1]), np.append(shares, self.shares[-1])
+            persistence = self.persistence
+        return replace(self, variances=variances, shares=shares / shares.sum(), persistence=persistence)
 
     def reach(self, gap: int, noise: float, floor: float, axes: int) -> float:
         """The length beyond which the density of a step over `gap` frames is below `floor`."""

@@ -1,6 +1,7 @@
 """The smooth displacement that carries the points of one frame onto those of the next."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from scipy.ndimage import uniform_filter
@@ -16,6 +17,10 @@ SMALLEST_SPREAD = 0.02
 TAILS = 4
 # The log odds of a perfect match at a spread of one spacing.
 MATCH_ODDS = 6.0
+ROUNDS = 6
+
+# No flow, one for the whole frame, or one that varies from place to place.
+Kind = Literal["still", "rigid", "local"]
 
 
 @dataclass(frozen=True)
@@ -38,7 +43,7 @@ class FramePair:
         self.kernel = np.exp(-0.5 * (distance[:, 1:] / (SMOOTHING * self.spacing)) ** 2)
         self.kernel += 1e-3 / (1 + (distance[:, 1:] / self.spacing) ** 4)
 
-    def settle(self, start: np.ndarray, reach: float, rounds: int, moving: bool = True) -> Field:
+    def settle(self, start: np.ndarray, reach: float, kind: Kind) -> Field:
         """Match by least squares within `reach` of `start`, then smooth and match in turns.
 
         With a long reach every point must find a partner, which moves whole crowds along.
@@ -46,8 +51,8 @@ class FramePair:
         source, target, squared = self._candidates(start, int(min(6 * reach**2, 48)))
         pairs = self._match(source, target, reach**2 - squared / self.spacing**2)[0]
         trust, axes = np.ones(len(self.here)), self.here.shape[1]
-        for _ in range(rounds):
-            flow, spread, trust = self._smooth(*pairs, trust, moving)
+        for _ in range(ROUNDS):
+            flow, spread, trust = self._smooth(*pairs, trust, kind)
             source, target, squared = self._candidates(flow, 6)
             misfit = (TAILS + axes) / 2 * np.log1p(squared / (TAILS * spread[source]))
             gain = MATCH_ODDS - axes / 2 * np.log(spread[source] / self.spacing**2) - misfit
@@ -79,16 +84,25 @@ class FramePair:
         return np.array([source[chosen], target[chosen]]), float(gain[chosen].sum())
 
     def _smooth(
-        self, source: np.ndarray, target: np.ndarray, trust: np.ndarray, moving: bool
+        self, source: np.ndarray, target: np.ndarray, trust: np.ndarray, kind: Kind
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The flow and spread that the matches imply, and how far to trust each match next time."""
         moved, matched, axes = np.zeros_like(self.here), np.zeros(len(self.here)), self.here.shape[1]
         moved[source], matched[source] = self.there[target] - self.here[source], 1
-        weight = self.kernel * (matched * trust * moving)[self.neighbours]
-        flow = np.einsum("nk,nkd->nd", weight, moved[self.neighbours]) / (weight.sum(1)[:, None] + 1e-12)
+        flow = np.zeros_like(moved)
+        if kind == "local":
+            weight = self.kernel * (matched * trust)[self.neighbours]
+            flow = np.einsum("nk,nkd->nd", weight, moved[self.neighbours]) / (weight.sum(1)[:, None] + 1e-12)
+        elif kind == "rigid" and len(source):
+            flow += np.median(moved[source], axis=0)
         squared = ((moved - flow) ** 2).sum(axis=1) * matched
-        typical = squared.sum() / len(source) if len(source) else self.spacing**2
-        weight = np.sqrt(self.kernel) * matched[self.neighbours]
-        spread = ((weight * squared[self.neighbours]).sum(1) + 0.2 * typical) / (weight.sum(1) + 0.2) / axes
+        if not len(source):
+            spread = np.full(len(flow), self.spacing**2)
+        elif kind == "rigid":
+            spread = np.full(len(flow), np.median(squared[source]) / axes)
+        else:
+            weight = np.sqrt(self.kernel) * matched[self.neighbours]
+            total = (weight * squared[self.neighbours]).sum(axis=1) + 0.2 * squared[source].mean()
+            spread = total / (weight.sum(axis=1) + 0.2) / axes
         spread += (SMALLEST_SPREAD * self.spacing) ** 2
         return flow, spread, (TAILS + axes) / (TAILS + squared / spread)

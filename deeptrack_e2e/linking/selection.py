@@ -3,7 +3,7 @@
 import numpy as np
 
 from deeptrack_e2e.linking.assignment import components, match_by_gap
-from deeptrack_e2e.linking.beliefs import Beliefs
+from deeptrack_e2e.linking.graph import Edges, Points
 
 # A link this probable is made unless a better one is in its way.
 WORTH_LINKING = 0.3
@@ -11,26 +11,28 @@ WORTH_LINKING = 0.3
 LONE_ODDS = 0.15
 
 
-def real_points(beliefs: Beliefs, threshold: float) -> np.ndarray:
-    """A mask of the points to keep, with one reading of each spot that may be two."""
-    points = beliefs.points
+def select(
+    points: Points, real: np.ndarray, edges: Edges, probability: np.ndarray, threshold: float
+) -> tuple[np.ndarray, Edges]:
+    """A mask of the points to keep, and the links that join them."""
+    kept = _real_points(points, real, threshold)
+    gain = (probability - WORTH_LINKING) * (kept[edges.source] & kept[edges.target])
+    links = edges[match_by_gap(edges, gain, len(points))]
+    track = components(links.source, links.target, len(points))
+    kept &= np.bincount(track, points.score)[track] >= threshold
+    return kept, links[kept[links.source]]
+
+
+def _real_points(points: Points, real: np.ndarray, threshold: float) -> np.ndarray:
+    """The probable points, with one reading of each spot that may be two."""
     whole, first, second = points.readings.T
-    real, two = beliefs.real.copy(), (beliefs.real[first] + beliefs.real[second]) / 2
-    real[whole] += two
-    alone = LONE_ODDS * points.score / (LONE_ODDS * points.score + 1 - points.score)
-    kept = np.maximum(real, alone) >= threshold
-    split = two > beliefs.real[whole]
+    two = (real[first] + real[second]) / 2
+    kept = (
+        np.maximum(real, LONE_ODDS * points.score / (LONE_ODDS * points.score + 1 - points.score))
+        >= threshold
+    )
+    kept[whole] |= real[whole] + two >= threshold
+    split = two > real[whole]
     kept[first] = kept[second] = kept[whole] & split
     kept[whole] &= ~split
     return kept
-
-
-def select(beliefs: Beliefs, threshold: float) -> tuple[np.ndarray, np.ndarray]:
-    """A mask of the points to keep, and the indices of the edges that join them."""
-    points, edges = beliefs.points, beliefs.edges
-    kept = real_points(beliefs, threshold)
-    gain = (beliefs.link - WORTH_LINKING) * (kept[edges.source] & kept[edges.target])
-    chosen = match_by_gap(edges, gain, len(points))
-    track = components(edges.source[chosen], edges.target[chosen], len(points))
-    kept &= np.bincount(track, points.score)[track] >= threshold
-    return kept, chosen[kept[edges.source[chosen]]]

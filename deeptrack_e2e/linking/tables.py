@@ -98,7 +98,8 @@ def _read(
 def _features(table: pd.DataFrame) -> np.ndarray:
     lasting = table[[name for name in table if name.lower() in LASTING]].select_dtypes("number")
     values = lasting.to_numpy(float, na_value=np.nan)
-    return np.log(values[:, (np.isfinite(values) & (values > 0)).all(axis=0)])
+    values = values[:, (np.isfinite(values) & (values > 0)).all(axis=0)]
+    return np.hstack([np.log(values), values])
 
 
 def _plain(column: pd.Series) -> np.ndarray:
