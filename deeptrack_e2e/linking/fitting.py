@@ -16,11 +16,21 @@ RUN_FRAMES = 8
 LONGEST_MEMORY = 6
 
 
-def fit(points: Points, looks: Looks, motion: bool, search_range: float | None, memory: int | None) -> Model:
+def fit(
+    points: Points,
+    looks: Looks,
+    motion: bool,
+    search_range: float | None,
+    memory: int | None,
+    diameter: float | None,
+) -> Model:
     """Estimate what was not given, by expectation maximisation on a sample of the frames."""
     points = _sample(points)
     turnover = Turnover.prior(LONGEST_MEMORY if memory is None else memory)
-    model = Model(Motion.around(*_first_steps(points)) if motion else None, turnover, looks, search_range)
+    usual, longest, jump = _first_steps(points)
+    model = Model(
+        Motion.around(usual, longest, diameter or jump) if motion else None, turnover, looks, search_range
+    )
     problem = Problem.of_neighbouring_frames(points, model)
     if motion:
         _learn(problem, 4)
@@ -58,8 +68,8 @@ def _sample(points: Points) -> Points:
     return points.excerpt(np.flatnonzero(chosen))
 
 
-def _first_steps(points: Points) -> tuple[float, float]:
-    """Guesses at the usual and the longest steps, from each likely point's nearest in the next frame."""
+def _first_steps(points: Points) -> tuple[float, float, float]:
+    """Guesses at the usual step, the longest and a jump, from each likely point's nearest in the next frame."""
     likely = points.presence() >= min(0.5, points.presence().max())
     position, expected = points.position[likely], (points.position + points.flow)[likely]
     rank = np.unique(points.frame[likely], return_inverse=True)[1]
@@ -71,7 +81,8 @@ def _first_steps(points: Points) -> tuple[float, float]:
     usual = np.median(distance[distance > 0]) / 1.18 if distance.any() else 0
     longest = distance[max(len(distance) - max(6, len(distance) // 100), 0)] / 2
     spacing = points.density ** (-1 / position.shape[1])
-    return float(np.clip(usual, 1e-5 * spacing, 0.25 * spacing)), min(longest, 0.25 * spacing)
+    usual = float(np.clip(usual, 1e-5 * spacing, 0.25 * spacing))
+    return usual, min(longest, 0.25 * spacing), min(8 * usual, 0.5 * spacing)
 
 
 def _likest(problem: Problem) -> np.ndarray:

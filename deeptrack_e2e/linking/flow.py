@@ -16,6 +16,8 @@ FRAME_EVIDENCE, POINT_EVIDENCE = 8.0, 0.25
 UNSETTLED = 0.15
 # Spreads that differ by this factor within a frame mean that part of the crowd has lurched.
 UNEVEN = 4.0
+# The reaches, in spacings, with which to look for a lurch.
+LURCHES = (1.5, 3, 6)
 
 
 def with_flow(points: Points) -> Points:
@@ -66,7 +68,8 @@ def _register(pair: FramePair, drift: np.ndarray) -> Field:
     field = _best(rigid, pair.settle(rigid.flow, 1, "local"))
     calm, wild = np.quantile(field.spread, [0.25, 0.95])
     if wild > max(unsettled, UNEVEN * calm):
-        field = _best(field, *(pair.settle(rigid.flow, reach, "local") for reach in (2, 6)))
+        fields = [field, *(pair.settle(rigid.flow, reach, "local") for reach in LURCHES)]
+        field = pair.blend([*fields, pair.settle(pair.blend(fields).flow, 2, "local")])
     return field
 
 

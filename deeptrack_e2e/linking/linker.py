@@ -50,6 +50,7 @@ def link_entities(
     threshold: float = 0.5,
     motion: bool = True,
     lineage: str = "none",
+    diameter: float | None = None,
 ) -> Links:
     """Decide which entities are real and join them into tracks.
 
@@ -66,6 +67,7 @@ def link_entities(
         threshold: The probability that a point needs to be kept, given the other frames.
         motion: If false, positions are not used and `similarity` decides.
         lineage: "none", or "division" to end a track where it splits in two.
+        diameter: Of objects that touch and push each other, and so may jump a few times this far.
     """
     check_options(search_range, memory, lineage)
     if not motion and (similarity is None or lineage != "none"):
@@ -78,7 +80,7 @@ def link_entities(
     # Without positions, the whole field of view is one place.
     points = with_flow(points) if motion else replace(points, density=points.density * points.volume)
     features = np.empty((len(entities), 0)) if features is None else np.asarray(features, float)
-    model = fit(points, Looks(similarity, features), motion, search_range, memory)
+    model = fit(points, Looks(similarity, features), motion, search_range, memory, diameter)
     kept, links = select(points, *weigh(points, model), threshold)
     families = None if lineage == "none" else divisions(points, kept, links, model)
     return _numbered(points, kept, links, families, _settings(points, links, model))

@@ -12,7 +12,7 @@ PRIOR_LOGIT_SLOPE = 0.3
 PRIOR_FEATURE_SLOPE = 0.3
 PRIOR_PRECISION = 2.0
 # The share of true links whose looks mislead, as when a neighbour overlaps one end.
-MISLEADING = 0.02
+MISLEADING = 0.002
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Looks:
         scales = 2 * usual + 0.05 * np.abs(compared[:count]).mean(axis=1) + 1e-9
         looks = replace(self, offsets=offsets, scales=scales)
         cues = looks._cues(compared)
-        prior = [0.0] + [PRIOR_FEATURE_SLOPE] * count + [PRIOR_LOGIT_SLOPE, 0] * (len(links) - count)
+        prior = [0.0] + [PRIOR_FEATURE_SLOPE] * 2 * count + [PRIOR_LOGIT_SLOPE, 0] * (len(links) - count)
         # The prior says that the average link looks neither better nor worse than chance.
         centre = np.append(0, cues[1:, : len(same)] @ same / same.sum())
         yes, no = np.append(same, 0 * different), np.append(0 * same, different)
@@ -87,7 +87,8 @@ class Looks:
         assert self.offsets is not None
         differences, logits = np.split(compared, [len(self.scales)])
         closeness = -np.log(np.maximum(TOP_LOGIT - logits, 0) + 0.01)
-        agreement = -np.log1p(((differences - self.offsets[:, None]) / self.scales[:, None]) ** 2)
+        change = (differences - self.offsets[:, None]) / self.scales[:, None]
+        agreement = -np.log1p(np.vstack([np.minimum(change, 0), np.maximum(change, 0)]) ** 2)
         return np.vstack([np.ones(compared.shape[1]), agreement, logits, closeness])
 
 

@@ -8,7 +8,7 @@ from deeptrack_e2e.linking.beliefs import Beliefs, Weights
 from deeptrack_e2e.linking.candidates import likest_pairs, nearest_pairs
 from deeptrack_e2e.linking.graph import Edges, Points
 from deeptrack_e2e.linking.looks import Looks
-from deeptrack_e2e.linking.motion import Motion, Steps
+from deeptrack_e2e.linking.motion import LONGEST_JUMP, Motion, Steps
 from deeptrack_e2e.linking.turnover import Turnover
 
 # A point gets candidates across gaps if it starts or ends a track with this probability.
@@ -39,7 +39,9 @@ class Model:
         t, spread = self.turnover, points.spread.max()
         floor = NEGLIGIBLE * t.rates.prod() * points.density / t.gaps[gap]
         noise = 2 * points.noise.mean() / spread
-        return float(np.sqrt(spread) * self.motion.reach(gap, noise, floor, points.position.shape[1]) + 1e-9)
+        reach = np.sqrt(spread) * self.motion.reach(gap, noise, floor, points.position.shape[1])
+        jump = LONGEST_JUMP * self.motion.jump if gap == 1 and self.motion.jumping else 0
+        return float(max(reach, jump, 1e-9))
 
     def candidates(self, points: Points, sources: np.ndarray, targets: np.ndarray, gaps: range) -> Edges:
         """The links worth weighing."""

@@ -1,6 +1,7 @@
 """How objects move, apart from the flow that they share."""
 
 from dataclasses import dataclass, replace
+from math import gamma
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -10,10 +11,13 @@ from deeptrack_e2e.linking.graph import Edges, Points
 
 # The prior share of slow, ordinary, fast, far-going and directed objects.
 PRIOR_SHARES = np.array([0.15, 0.6, 0.14, 0.01, 0.1])
+PRIOR_JUMPING = 0.003
 PRIOR_STAY = 0.9
 PRIOR_PERSISTENCE = 0.85
 # The number of observed links that the prior is worth.
 PRIOR_LINKS = 4.0
+# Jumps need this many examples to be believed, and go no further than this many times their scale.
+FEWEST_JUMPS, LONGEST_JUMP = 3, 4
 # From this many points on, modes whose variances are within this factor become one.
 SIMPLIFY_FROM, ALIKE = 1000, 1.5
 
@@ -41,20 +45,23 @@ class Motion:
 
     A step of g frames in mode k has the variance `g * variances[k]` plus the noise of its ends. If
     `persistence` is set, the last mode is directed: its steps grow with g, not with its root, and
-    successive ones have that correlation.
+    successive ones have that correlation. A share `jumping` of the other steps is heavy-tailed
+    instead, with the scale `jump`, as when a crowd squeezes a cell out.
     """
 
     prior: np.ndarray
     variances: np.ndarray
     shares: np.ndarray
+    jump: float
+    jumping: float = PRIOR_JUMPING
     stay: float = PRIOR_STAY
     persistence: float | None = PRIOR_PERSISTENCE
 
     @classmethod
-    def around(cls, usual: float, longest: float) -> "Motion":
+    def around(cls, usual: float, longest: float, jump: float) -> "Motion":
         """The prior, from guesses at the usual step along one axis and at the fastest objects' step."""
         steps = [0.4 * usual, usual, 2.2 * usual, max(2.5 * usual, longest), max(1.8 * usual, 0.7 * longest)]
-        return cls(np.square(steps), np.square(steps), PRIOR_SHARES)
+        return cls(np.square(steps), np.square(steps), PRIOR_SHARES, jump)
 
     @property
     def step(self) -> float:
@@ -64,7 +71,8 @@ class Motion:
     def density(self, steps: Steps) -> np.ndarray:
         """The probability density of each step in each mode, (K, E)."""
         variance = self._variance(steps)
-        return np.exp(-0.5 * steps.squared / variance) / (2 * np.pi * variance) ** (steps.axes / 2)
+        density = np.exp(-0.5 * steps.squared / variance) / (2 * np.pi * variance) ** (steps.axes / 2)
+        return density + self._jumps(steps) if self.jumping else density
 
     def turns(self, steps: Steps) -> csr_array | None:
         """For successive directed steps, their joint density over the product of their own."""
@@ -84,13 +92,19 @@ class Motion:
 
     def refitted(self, steps: Steps, beliefs: Beliefs) -> "Motion":
         """One step of expectation maximisation, from the links between neighbouring frames."""
-        modes = beliefs.modes * (steps.gap == 1)
+        jumps = beliefs.modes * self._jumps(steps) / (self.density(steps) + 1e-300)
+        modes = (beliefs.modes - jumps) * (steps.gap == 1)
         counts, prior = modes.sum(axis=1), self.prior
         weight = modes * (self.variances[:, None] * steps.spread / self._variance(steps)) ** 2
         excess = weight @ ((steps.squared / steps.axes - steps.noise) / steps.spread)
         variances = (excess + PRIOR_LINKS * prior) / (weight.sum(axis=1) + PRIOR_LINKS)
         shares = (counts + PRIOR_LINKS * PRIOR_SHARES) / (counts.sum() + PRIOR_LINKS)
-        motion = replace(self, variances=np.maximum(variances, prior.min() / 100), shares=shares)
+        jumping = (jumps.sum() + PRIOR_LINKS * PRIOR_JUMPING) / (
+            counts[:-1].sum() + jumps.sum() + PRIOR_LINKS
+        )
+        motion = replace(
+            self, variances=np.maximum(variances, prior.min() / 100), shares=shares, jumping=jumping
+        )
         return motion._with_memory(steps, beliefs)
 
     def _with_memory(self, steps: Steps, beliefs: Beliefs) -> "Motion":
@@ -117,8 +131,9 @@ class Motion:
 
     def simplified(self, count: int) -> "Motion":
         """For speed, merge the modes that `count` points could not tell apart and drop unused ones."""
+        jumping = self.jumping if self.jumping * count * (1 - self.shares[-1]) >= FEWEST_JUMPS else 0.0
         if count < SIMPLIFY_FROM:
-            return self
+            return replace(self, jumping=jumping)
         assert self.persistence is not None
         used = np.flatnonzero(self.shares[:-1] * count > 2)
         used = used[np.argsort(self.variances[used])] if len(used) else np.array([1])
@@ -129,13 +144,23 @@ class Motion:
         if self.shares[-1] > (5 / count if self.persistence > 0.6 else 0.05):
             variances, shares = np.append(variances, self.variances[-1]), np.append(shares, self.shares[-1])
             persistence = self.persistence
-        return replace(self, variances=variances, shares=shares / shares.sum(), persistence=persistence)
+        return replace(
+            self, variances=variances, shares=shares / shares.sum(), jumping=jumping, persistence=persistence
+        )
 
     def reach(self, gap: int, noise: float, floor: float, axes: int) -> float:
         """The length beyond which the density of a step over `gap` frames is below `floor`."""
         variance = self._growth(np.array([float(gap)]))[:, 0] * self.variances + noise
         peak = self.shares / (2 * np.pi * variance) ** (axes / 2)
         return float(np.sqrt(2 * variance * np.log(np.maximum(peak / floor, 1))).max())
+
+    def _jumps(self, steps: Steps) -> np.ndarray:
+        """Student's density with two degrees of freedom, for undirected steps of one frame."""
+        peak = gamma(1 + steps.axes / 2) / (2 * np.pi * self.jump**2) ** (steps.axes / 2)
+        tail = peak * (1 + steps.squared / (2 * self.jump**2)) ** (-1 - steps.axes / 2) * (steps.gap == 1)
+        jumping = np.full((len(self.shares), 1), self.jumping)
+        jumping[-1] *= self.persistence is None
+        return jumping * tail
 
     def _growth(self, gap: np.ndarray) -> np.ndarray:
         growth = np.tile(gap, (len(self.shares), 1))

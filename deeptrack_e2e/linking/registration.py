@@ -18,6 +18,8 @@ TAILS = 4
 # The log odds of a perfect match at a spread of one spacing.
 MATCH_ODDS = 6.0
 ROUNDS = 6
+# Fields whose local log likelihoods differ by less than this are about as believable.
+DOUBT = 10.0
 
 # No flow, one for the whole frame, or one that varies from place to place.
 Kind = Literal["still", "rigid", "local"]
@@ -29,7 +31,11 @@ class Field:
 
     flow: np.ndarray
     spread: np.ndarray
-    evidence: float
+    gain: np.ndarray
+
+    @property
+    def evidence(self) -> float:
+        return float(self.gain.sum())
 
 
 class FramePair:
@@ -56,10 +62,23 @@ class FramePair:
             source, target, squared = self._candidates(flow, 6)
             misfit = (TAILS + axes) / 2 * np.log1p(squared / (TAILS * spread[source]))
             gain = MATCH_ODDS - axes / 2 * np.log(spread[source] / self.spacing**2) - misfit
-            previous, (pairs, evidence) = pairs, self._match(source, target, gain)
+            previous, (pairs, gained) = pairs, self._match(source, target, gain)
             if np.array_equal(pairs, previous):
                 break
-        return Field(flow, spread, evidence)
+        return Field(flow, spread, np.bincount(pairs[0], gained, len(flow)))
+
+    def blend(self, fields: list[Field]) -> Field:
+        """Average fields by how well each fits around each point. Disagreement adds to the spread."""
+        fit = np.array(
+            [field.gain + (self.kernel * field.gain[self.neighbours]).sum(axis=1) for field in fields]
+        )
+        weight = np.exp((fit - fit.max(axis=0)) / DOUBT)
+        weight /= weight.sum(axis=0)
+        flows = np.array([field.flow for field in fields])
+        flow = (weight[..., None] * flows).sum(axis=0)
+        spreads = [field.spread for field in fields] + ((flows - flow) ** 2).mean(axis=2)
+        gains = [field.gain for field in fields]
+        return Field(flow, (weight * spreads).sum(axis=0), (weight * gains).sum(axis=0))
 
     def commonest_shift(self) -> np.ndarray:
         """The displacement that most pairs of points near the middle vote for, however long."""
@@ -78,10 +97,10 @@ class FramePair:
         return np.arange(len(self.here)).repeat(count), target.ravel(), distance.ravel() ** 2
 
     @staticmethod
-    def _match(source: np.ndarray, target: np.ndarray, gain: np.ndarray) -> tuple[np.ndarray, float]:
+    def _match(source: np.ndarray, target: np.ndarray, gain: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         worthwhile = np.flatnonzero(gain > 0)
         chosen = worthwhile[match(source[worthwhile], target[worthwhile], gain[worthwhile])]
-        return np.array([source[chosen], target[chosen]]), float(gain[chosen].sum())
+        return np.array([source[chosen], target[chosen]]), gain[chosen]
 
     def _smooth(
         self, source: np.ndarray, target: np.ndarray, trust: np.ndarray, kind: Kind

@@ -59,6 +59,7 @@ def link(
         search_range=search_range,
         memory=memory,
         lineage=lineage,
+        diameter=2 * np.sqrt(table["area"].median() / np.pi) if frame_shape and len(table) else None,
     )
     log.info(
         "Linked with step %(step).3g, --search-range %(search_range).3g, --memory %(memory)d", links.settings
