@@ -27,10 +27,7 @@ def fit(
     """Estimate what was not given, by expectation maximisation on a sample of the frames."""
     points = _sample(points)
     turnover = Turnover.prior(LONGEST_MEMORY if memory is None else memory)
-    usual, longest, jump = _first_steps(points)
-    model = Model(
-        Motion.around(usual, longest, diameter or jump) if motion else None, turnover, looks, search_range
-    )
+    model = Model(_first_motion(points, diameter) if motion else None, turnover, looks, search_range)
     problem = Problem.of_neighbouring_frames(points, model)
     if motion:
         _learn(problem, 4)
@@ -68,8 +65,8 @@ def _sample(points: Points) -> Points:
     return points.excerpt(np.flatnonzero(chosen))
 
 
-def _first_steps(points: Points) -> tuple[float, float, float]:
-    """Guesses at the usual step, the longest and a jump, from each likely point's nearest in the next frame."""
+def _first_motion(points: Points, diameter: float | None) -> Motion:
+    """A prior that is scaled by the distances from each likely point to the nearest in the next frame."""
     likely = points.presence() >= min(0.5, points.presence().max())
     position, expected = points.position[likely], (points.position + points.flow)[likely]
     rank = np.unique(points.frame[likely], return_inverse=True)[1]
@@ -82,7 +79,9 @@ def _first_steps(points: Points) -> tuple[float, float, float]:
     longest = distance[max(len(distance) - max(6, len(distance) // 100), 0)] / 2
     spacing = points.density ** (-1 / position.shape[1])
     usual = float(np.clip(usual, 1e-5 * spacing, 0.25 * spacing))
-    return usual, min(longest, 0.25 * spacing), min(8 * usual, 0.5 * spacing)
+    # Only objects that push each other jump, and those are large or move together.
+    jump = diameter or min(8 * usual, 0.5 * spacing) * points.flow.any()
+    return Motion.around(usual, min(longest, 0.25 * spacing), jump)
 
 
 def _likest(problem: Problem) -> np.ndarray:

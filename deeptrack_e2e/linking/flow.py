@@ -54,7 +54,8 @@ def _unrest(points: Points, likely: np.ndarray, frames: list[np.ndarray]) -> np.
 
 def _flows(pair: FramePair) -> bool:
     rest = np.zeros(pair.here.shape[1])
-    gain = _register(pair, rest).evidence - pair.settle(rest, 1, "still").evidence
+    without = _best(pair.settle(rest, 1, "still"), pair.settle(rest, 1, "milling"))
+    gain = _register(pair, rest).evidence - without.evidence
     return gain > FRAME_EVIDENCE + POINT_EVIDENCE * len(pair.here)
 
 

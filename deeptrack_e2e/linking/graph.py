@@ -55,8 +55,8 @@ class Points:
         )
         score, part_of = np.clip(entities.score[row].astype(float), 0, 1), entities.part_of[row]
         parts = np.flatnonzero(part_of >= 0)
-        parts = parts[np.argsort(part_of[parts], kind="stable")].reshape(-1, 2)
-        readings = np.column_stack([np.argsort(row, kind="stable")[part_of[parts[:, 0]]], parts])
+        pairs = parts[np.argsort(part_of[parts], kind="stable")].reshape(-1, 2)
+        readings = np.column_stack([np.argsort(row, kind="stable")[part_of[pairs[:, 0]]], pairs])
         if frame_shape is None:
             low, high = position.min(axis=0), position.max(axis=0)
         else:

@@ -22,7 +22,9 @@ def divisions(points: Points, kept: np.ndarray, links: Edges, model: Model) -> n
     if not len(families):
         return families
     odds = _odds(Problem(points, links, model, model.turnover.memory + 1), families, link)
-    has_divided, is_daughter, found = set(), set(), []
+    has_divided: set[int] = set()
+    is_daughter: set[int] = set()
+    found = []
     for index in np.argsort(-odds, kind="stable")[: np.count_nonzero(odds > 1)]:
         mother, *daughters = families[index].tolist()
         if mother not in has_divided and is_daughter.isdisjoint(daughters):

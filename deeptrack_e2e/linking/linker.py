@@ -13,7 +13,7 @@ from deeptrack_e2e.linking.graph import Edges, Points, Similarity
 from deeptrack_e2e.linking.lineage import divisions
 from deeptrack_e2e.linking.looks import Looks
 from deeptrack_e2e.linking.model import Model
-from deeptrack_e2e.linking.selection import select
+from deeptrack_e2e.linking.selection import joined_within, select
 from deeptrack_e2e.linking.windows import weigh
 from deeptrack_e2e.tracks import Entities
 
@@ -82,6 +82,8 @@ def link_entities(
     features = np.empty((len(entities), 0)) if features is None else np.asarray(features, float)
     model = fit(points, Looks(similarity, features), motion, search_range, memory, diameter)
     kept, links = select(points, *weigh(points, model), threshold)
+    if search_range is not None and motion:
+        links = joined_within(points, kept, links, search_range)
     families = None if lineage == "none" else divisions(points, kept, links, model)
     return _numbered(points, kept, links, families, _settings(points, links, model))
 
@@ -98,10 +100,10 @@ def check_options(search_range: float | None, memory: int | None, lineage: str) 
 
 def _settings(points: Points, links: Edges, model: Model) -> dict[str, Any]:
     squared = links.squared_lengths(points)
-    usual = model.reach(replace(points, spread=np.ones(1)))
     return {
         "step": float(np.sqrt(np.mean(squared / links.gap))) if len(links) else 0.0,
-        "search_range": model.search_range or max(usual, float(np.sqrt(squared.max(initial=0)))),
+        "search_range": model.search_range
+        or max(model.reach(points), float(np.sqrt(squared.max(initial=0)))),
         "memory": model.turnover.memory,
     }
 

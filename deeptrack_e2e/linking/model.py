@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from deeptrack_e2e.linking.beliefs import Beliefs, Weights
 from deeptrack_e2e.linking.candidates import likest_pairs, nearest_pairs
@@ -33,27 +34,35 @@ class Model:
         return self.motion.step if self.motion else np.inf
 
     def reach(self, points: Points, gap: int = 1) -> float:
-        """How far from where the flow takes it an object is looked for."""
+        """How far from where the flow takes it an object is looked for, at the usual spread."""
         if self.motion is None:
             return np.inf
-        t, spread = self.turnover, points.spread.max()
-        floor = NEGLIGIBLE * t.rates.prod() * points.density / t.gaps[gap]
-        noise = 2 * points.noise.mean() / spread
-        reach = np.sqrt(spread) * self.motion.reach(gap, noise, floor, points.position.shape[1])
-        jump = LONGEST_JUMP * self.motion.jump if gap == 1 and self.motion.jumping else 0
-        return float(max(reach, jump, 1e-9))
+        floor = NEGLIGIBLE * self.turnover.rates.prod() * points.density / self.turnover.gaps[gap]
+        return self.motion.reach(gap, 2 * points.noise.min(), floor, points.position.shape[1])
 
     def candidates(self, points: Points, sources: np.ndarray, targets: np.ndarray, gaps: range) -> Edges:
         """The links worth weighing."""
         if self.motion is None:
-            assert self.looks.similarity is not None
+            similarity = self.looks.similarity
+            assert similarity is not None
             return Edges.concatenate(
-                [likest_pairs(points, sources, targets, g, self.looks.similarity) for g in gaps]
+                [likest_pairs(points, sources, targets, gap, similarity) for gap in gaps]
             )
-        edges = nearest_pairs(points, sources, targets, {gap: self.reach(points, gap) for gap in gaps})
-        if self.search_range is None:
-            return edges
-        return edges[edges.squared_lengths(points) <= self.search_range**2]
+        usual = np.array([self.reach(points, gap) if gap in gaps else 0 for gap in range(gaps.stop)])
+        widest = self._widened(usual, np.arange(gaps.stop), points.spread.max(), 2 * points.noise.max())
+        edges = nearest_pairs(points, sources, targets, {gap: widest[gap] for gap in gaps})
+        noise = points.noise[edges.source] + points.noise[edges.target]
+        reach = self._widened(usual[edges.gap], edges.gap, points.spread[edges.source], noise)
+        within = np.einsum("ed,ed->e", edges.step, edges.step) <= reach**2
+        if self.search_range is not None:
+            within &= edges.squared_lengths(points) <= self.search_range**2
+        return edges[within]
+
+    def _widened(self, reach: np.ndarray, gap: np.ndarray, spread: ArrayLike, noise: ArrayLike) -> np.ndarray:
+        """The reach in a restless neighbourhood, between uncertain positions, or for a jump."""
+        assert self.motion is not None
+        jump = LONGEST_JUMP * self.motion.jump * (gap == 1) * (self.motion.jumping > 0)
+        return np.maximum(np.sqrt(reach**2 * np.maximum(spread, 1) + np.multiply(16, noise)), jump + 1e-9)
 
 
 class Problem:

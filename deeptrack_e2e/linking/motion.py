@@ -53,15 +53,15 @@ class Motion:
     variances: np.ndarray
     shares: np.ndarray
     jump: float
-    jumping: float = PRIOR_JUMPING
+    jumping: float
     stay: float = PRIOR_STAY
     persistence: float | None = PRIOR_PERSISTENCE
 
     @classmethod
     def around(cls, usual: float, longest: float, jump: float) -> "Motion":
-        """The prior, from guesses at the usual step along one axis and at the fastest objects' step."""
+        """The prior, from guesses at the usual step along one axis and the longest. A `jump` of 0 is none."""
         steps = [0.4 * usual, usual, 2.2 * usual, max(2.5 * usual, longest), max(1.8 * usual, 0.7 * longest)]
-        return cls(np.square(steps), np.square(steps), PRIOR_SHARES, jump)
+        return cls(np.square(steps), np.square(steps), PRIOR_SHARES, jump, PRIOR_JUMPING if jump else 0.0)
 
     @property
     def step(self) -> float:
@@ -80,50 +80,41 @@ class Motion:
             return None
         variance, a, b = self._variance(steps)[-1], steps.earlier, steps.later
         kept = self.persistence ** (steps.gap / 2) * np.sqrt(1 - steps.noise / variance)
-        squared, spread, rho = steps.squared / variance, np.sqrt(variance), kept[a] * kept[b]
-        exponent = (
-            rho
-            * (steps.product / (spread[a] * spread[b]) - rho * (squared[a] + squared[b]) / 2)
-            / (1 - rho**2)
-        )
+        squared, deviation, rho = steps.squared / variance, np.sqrt(variance), kept[a] * kept[b]
+        together = steps.product / (deviation[a] * deviation[b]) - rho * (squared[a] + squared[b]) / 2
+        exponent = rho * together / (1 - rho**2)
         agreement = np.exp(np.minimum(exponent, 30)) / (1 - rho**2) ** (steps.axes / 2)
         starts = np.searchsorted(a, np.arange(len(variance) + 1))
         return csr_array((agreement, b, starts), shape=(len(variance),) * 2).T
 
     def refitted(self, steps: Steps, beliefs: Beliefs) -> "Motion":
         """One step of expectation maximisation, from the links between neighbouring frames."""
-        jumps = beliefs.modes * self._jumps(steps) / (self.density(steps) + 1e-300)
-        modes = (beliefs.modes - jumps) * (steps.gap == 1)
-        counts, prior = modes.sum(axis=1), self.prior
+        modes, jumping = beliefs.modes * (steps.gap == 1), 0.0
+        if self.jumping:
+            jumps = modes * self._jumps(steps) / (self.density(steps) + 1e-300)
+            jumping = (jumps.sum() + PRIOR_LINKS * PRIOR_JUMPING) / (modes[:-1].sum() + PRIOR_LINKS)
+            modes = np.maximum(modes - jumps, 0)
+        shares = (modes.sum(axis=1) + PRIOR_LINKS * PRIOR_SHARES) / (modes.sum() + PRIOR_LINKS)
+        # A step whose ends are uncertain says little about the variance.
         weight = modes * (self.variances[:, None] * steps.spread / self._variance(steps)) ** 2
         excess = weight @ ((steps.squared / steps.axes - steps.noise) / steps.spread)
-        variances = (excess + PRIOR_LINKS * prior) / (weight.sum(axis=1) + PRIOR_LINKS)
-        shares = (counts + PRIOR_LINKS * PRIOR_SHARES) / (counts.sum() + PRIOR_LINKS)
-        jumping = (jumps.sum() + PRIOR_LINKS * PRIOR_JUMPING) / (
-            counts[:-1].sum() + jumps.sum() + PRIOR_LINKS
-        )
-        motion = replace(
-            self, variances=np.maximum(variances, prior.min() / 100), shares=shares, jumping=jumping
-        )
-        return motion._with_memory(steps, beliefs)
+        variances = (excess + PRIOR_LINKS * self.prior) / (weight.sum(axis=1) + PRIOR_LINKS)
+        variances = np.maximum(variances, self.prior.min() / 100)
+        return replace(self, variances=variances, shares=shares, jumping=jumping)._with_memory(steps, beliefs)
 
     def _with_memory(self, steps: Steps, beliefs: Beliefs) -> "Motion":
         """Refit how long modes and directions last, from pairs of successive links."""
         w, a, b = beliefs.weights, steps.earlier, steps.later
         assert w.turns is not None
-        arriving, leaving = (beliefs.forward * w.link)[:, a], (beliefs.backward * w.link)[:, b]
+        arriving, leaving = (beliefs.forward * w.link).take(a, 1), (beliefs.backward * w.link).take(b, 1)
         same = w.stay * arriving * leaving
         same[-1] *= w.turns.data
         redrawn = (1 - w.stay) * arriving.sum(axis=0) * (w.shares @ leaving)
         scale = 1 / beliefs.total[beliefs.edges.target[a]]
         stayed = same.sum(axis=0) @ scale
         stay = (stayed + PRIOR_LINKS * PRIOR_STAY) / (stayed + redrawn @ scale + PRIOR_LINKS)
-        weight = (
-            same[-1]
-            * scale
-            * (steps.gap[a] + steps.gap[b] == 2)
-            / np.maximum(steps.spread[a], steps.spread[b])
-        )
+        weight = same[-1] * scale * (steps.gap[a] + steps.gap[b] == 2)
+        weight /= np.maximum(steps.spread[a], steps.spread[b])
         power = (steps.squared[a] + steps.squared[b] - steps.axes * (steps.noise[a] + steps.noise[b])) / 2
         prior = PRIOR_LINKS * steps.axes * self.variances[-1]
         persistence = (weight @ steps.product + prior * PRIOR_PERSISTENCE) / (max(weight @ power, 0) + prior)

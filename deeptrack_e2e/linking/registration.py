@@ -21,8 +21,9 @@ ROUNDS = 6
 # Fields whose local log likelihoods differ by less than this are about as believable.
 DOUBT = 10.0
 
-# No flow, one for the whole frame, or one that varies from place to place.
-Kind = Literal["still", "rigid", "local"]
+# The flow is zero, the same in the whole frame, or local. "still" and "rigid" have one spread for
+# the whole frame, "milling" and "local" one for each point.
+Kind = Literal["still", "milling", "rigid", "local"]
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class FramePair:
         pairs = self._match(source, target, reach**2 - squared / self.spacing**2)[0]
         trust, axes = np.ones(len(self.here)), self.here.shape[1]
         for _ in range(ROUNDS):
-            flow, spread, trust = self._smooth(*pairs, trust, kind)
+            flow, spread, trust = self._smooth(pairs[0], pairs[1], trust, kind)
             source, target, squared = self._candidates(flow, 6)
             misfit = (TAILS + axes) / 2 * np.log1p(squared / (TAILS * spread[source]))
             gain = MATCH_ODDS - axes / 2 * np.log(spread[source] / self.spacing**2) - misfit
@@ -117,7 +118,7 @@ class FramePair:
         squared = ((moved - flow) ** 2).sum(axis=1) * matched
         if not len(source):
             spread = np.full(len(flow), self.spacing**2)
-        elif kind == "rigid":
+        elif kind in ("still", "rigid"):
             spread = np.full(len(flow), np.median(squared[source]) / axes)
         else:
             weight = np.sqrt(self.kernel) * matched[self.neighbours]

@@ -3,6 +3,7 @@
 import numpy as np
 
 from deeptrack_e2e.linking.assignment import components, match_by_gap
+from deeptrack_e2e.linking.candidates import nearest_pairs
 from deeptrack_e2e.linking.graph import Edges, Points
 
 # A link this probable is made unless a better one is in its way.
@@ -21,6 +22,16 @@ def select(
     track = components(links.source, links.target, len(points))
     kept &= np.bincount(track, points.score)[track] >= threshold
     return kept, links[kept[links.source]]
+
+
+def joined_within(points: Points, kept: np.ndarray, links: Edges, search_range: float) -> Edges:
+    """Also link loose ends in neighbouring frames: a given search range overrules the fitted motion."""
+    rows = np.flatnonzero(kept)
+    edges = nearest_pairs(
+        points, np.setdiff1d(rows, links.source), np.setdiff1d(rows, links.target), {1: np.inf}
+    )
+    gain = search_range**2 - edges.squared_lengths(points)
+    return Edges.concatenate([links, edges[match_by_gap(edges, gain, len(points))]])
 
 
 def _real_points(points: Points, real: np.ndarray, threshold: float) -> np.ndarray:

@@ -31,7 +31,7 @@ def thesis_metrics(found: Tracks | pd.DataFrame, truth: Tracks | pd.DataFrame) -
     made = _between_neighbouring_frames(ours)
     right = len(wanted & made)
     return {
-        "mae": ratio(distance.sum(), np.sum(match >= 0)),
+        "mae": ratio(distance.sum(), int(np.sum(match >= 0))),
         "missed_rate": ratio(len(theirs) - mutual, len(theirs)),
         "false_rate": ratio(len(ours) - mutual, len(ours)),
         "link_precision": ratio(right, len(made)),
