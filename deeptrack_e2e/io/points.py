@@ -27,7 +27,8 @@ def read_points(path: Path) -> pd.DataFrame:
         separator, header, skipped = _layout(path)
         table = pd.read_csv(
             path, sep=separator, skiprows=skipped, header=None, names=range(len(header)),
-            dtype=object, na_filter=False, skip_blank_lines=False, encoding="utf-8-sig",
+            dtype=object, na_filter=False, skip_blank_lines=False, skipinitialspace=True,
+            encoding="utf-8-sig",
         )  # fmt: skip
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text; save it as CSV UTF-8") from error
