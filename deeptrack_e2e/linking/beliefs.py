@@ -20,6 +20,7 @@ class Weights:
     Attributes:
         link: For each mode and edge, how much better it explains its target than chance, (K, E).
         birth: For each point, the weight of starting a track; `death`, of ending one.
+        echo: For each point, a factor on the weight of its being false.
         shares: How common each mode is, (K,).
         stay: The probability that a link takes over the mode of the one before it.
         turns: For successive links in the last mode, how well their steps agree, (E, E), the
@@ -29,6 +30,7 @@ class Weights:
     link: np.ndarray
     birth: np.ndarray
     death: np.ndarray
+    echo: np.ndarray
     shares: np.ndarray
     stay: float
     turns: sparray | None
@@ -46,7 +48,6 @@ class Beliefs:
     def __init__(self, points: Points, edges: Edges, weights: Weights) -> None:
         self.points, self.edges, self.weights = points, edges, weights
         self._presence = np.maximum(points.presence(), 1e-9)
-        self._absence = np.maximum(1 - self._presence, 0) / self._presence
         self._support = np.ones(len(points))
         self.forward = weights.shares[:, None].repeat(len(edges), axis=1)
         self.backward = np.ones_like(weights.link)
@@ -55,21 +56,22 @@ class Beliefs:
         """Take over the messages on the earlier edges `kept`, which are the first of these."""
         self.forward[:, : len(kept)] = earlier.forward.take(kept, axis=1)
         self.backward[:, : len(kept)] = earlier.backward.take(kept, axis=1)
-        self._absence = earlier._absence.copy()
+        self._support = earlier._support
 
     def sweep(self, times: int) -> None:
         """Pass the messages on, then bring the probabilities up to date."""
         w, source, target = self.weights, self.edges.source, self.edges.target
         shares = w.shares[:, None]
         reverse = None if w.turns is None else w.turns.T
+        self._absence = w.echo * np.maximum(1 - self._presence, 0) / self._presence
         for _ in range(times):
+            self._weigh_readings()
             arriving, leaving = self.forward * w.link, self.backward * w.link
             self.forward, entering = self._send(arriving, target, leaving, source, w.birth, w.death, w.turns)
             # Time runs backwards by the same rule once the modes' shares have changed sides.
             arriving, leaving = leaving * shares, self.forward * w.link / shares
             backward, exiting = self._send(arriving, source, leaving, target, w.death, w.birth, reverse)
             self.backward = backward / shares
-            self._weigh_readings()
         odds = self.forward * w.link * self.backward
         self.modes = odds / (1 + odds.sum(axis=0))
         self.link = self.modes.sum(axis=0)
@@ -112,8 +114,9 @@ class Beliefs:
         """The alternative to a whole is nothing or both parts; that to a part is nothing or the whole."""
         whole, first, second = self.points.readings.T
         if len(whole):
-            one, two, none = self._presence[whole], self._presence[first], 1 - self.points.score[whole]
-            support = self._support
+            support, echo = self._support, self.weights.echo
+            one, none = self._presence[whole], (1 - self.points.score[whole]) * echo[whole]
+            two = self._presence[first] / np.sqrt(echo[first] * echo[second])
             self._absence[whole] = (none + two * support[first] * support[second]) / one
             self._absence[first] = (none + one * support[whole]) / (two * support[second])
             self._absence[second] = (none + one * support[whole]) / (two * support[first])

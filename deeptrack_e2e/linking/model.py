@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from deeptrack_e2e.linking.beliefs import Beliefs, Weights
 from deeptrack_e2e.linking.candidates import likest_pairs, nearest_pairs
+from deeptrack_e2e.linking.echoes import echoes
 from deeptrack_e2e.linking.graph import Edges, Points
 from deeptrack_e2e.linking.looks import Looks
 from deeptrack_e2e.linking.motion import LONGEST_JUMP, Motion, Steps
@@ -111,6 +112,9 @@ class Problem:
         link = turnover.gaps[self.edges.gap] * self._likeness / self.points.density
         birth, death = turnover.ends(self.points, self.model.step, self.longest, self.proneness)
         if motion is None:
-            return Weights(link[None], birth, death, np.ones(1), 0.0, None)
+            return Weights(
+                link[None], birth, death, echoes(self.points, self.edges, link), np.ones(1), 0.0, None
+            )
         link = link * motion.density(self.steps)
-        return Weights(link, birth, death, motion.shares, motion.stay, motion.turns(self.steps))
+        echo = echoes(self.points, self.edges, link.max(axis=0))
+        return Weights(link, birth, death, echo, motion.shares, motion.stay, motion.turns(self.steps))
