@@ -18,7 +18,7 @@ from deeptrack_e2e.linking import link_entities
 from deeptrack_e2e.metrics import gated_metrics
 from deeptrack_e2e.tracks import Entities
 
-SIDE, FRAMES = 256, 30
+SIDE, FRAMES = 256, 16
 
 
 @dataclass(frozen=True)
@@ -121,11 +121,16 @@ def likelier_points(entities: Entities) -> pd.DataFrame:
     return as_table(entities, np.flatnonzero(kept))
 
 
+def reaches(points: pd.DataFrame) -> list[int]:
+    """Search ranges to try. Beyond the objects' spacing they only slow the peers down."""
+    return [reach for reach in (4, 6, 9, 13, 19) if reach < SIDE / np.sqrt(len(points) / FRAMES)]
+
+
 def by_trackpy(points: pd.DataFrame) -> Iterator[pd.DataFrame]:
     import trackpy
 
     trackpy.quiet()
-    for reach, memory, predict in product((4, 6, 9, 13, 19), (0, 3), (False, True)):
+    for reach, memory, predict in product(reaches(points), (0, 3), (False, True)):
         link = trackpy.predict.NearestVelocityPredict().link_df if predict else trackpy.link
         yield link(points, reach, memory=memory, pos_columns=["y", "x"], adaptive_stop=1, adaptive_step=0.8)
 
@@ -133,7 +138,7 @@ def by_trackpy(points: pd.DataFrame) -> Iterator[pd.DataFrame]:
 def by_laptrack(points: pd.DataFrame) -> Iterator[pd.DataFrame]:
     from laptrack import LapTrack
 
-    for reach, gaps in product((4, 6, 9, 13, 19), (False, True)):
+    for reach, gaps in product(reaches(points), (False, True)):
         linker = LapTrack(
             cutoff=reach**2, gap_closing_cutoff=gaps and reach**2, gap_closing_max_frame_count=4
         )

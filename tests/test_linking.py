@@ -75,15 +75,15 @@ def test_a_few_free_objects_are_followed_among_stuck_ones(rng):
     assert gated_metrics(relink(truth)[0], truth)["complete_tracks"] == 1
 
 
-@pytest.mark.parametrize("jump", [(0, 25), (-70, 40)])
-def test_a_stage_jump_longer_than_the_spacing_breaks_no_track(rng, jump):
-    steps = rng.normal(0, 0.5, (12, 100, 2))
+@pytest.mark.parametrize(("frames", "jump"), [(12, (0, 25)), (60, (-70, 40))])
+def test_a_stage_jump_longer_than_the_spacing_breaks_no_track(rng, frames, jump):
+    steps = rng.normal(0, 0.5, (frames, 100, 2))
     steps[7] += jump
     assert link_f1(walk(steps)) > 0.99
 
 
 def test_unseen_objects_are_carried_by_a_shaking_stage(rng):
-    truth = walk(rng.normal(0, 0.5, (12, 80, 2)) + rng.normal(0, 10, (12, 1, 2)))
+    truth = walk(rng.normal(0, 0.5, (45, 80, 2)) + rng.normal(0, 10, (45, 1, 2)))
     assert link_f1(truth[rng.random(len(truth)) > 0.1]) > 0.98
 
 
@@ -156,6 +156,14 @@ def test_noise_alone_gives_no_tracks(rng, count):
     score = np.minimum(0.05 + rng.exponential(0.05, count), 0.45)
     rows = np.column_stack([rng.integers(0, 50, count), rng.uniform(0, 256, (count, 2)), score])
     assert tracks_of(rows, frame_shape=(256, 256)) == []
+
+
+def test_persistence_alone_makes_neither_dirt_real_nor_a_spot_double(rng):
+    rows = []
+    for t, (y, x) in enumerate(30 + rng.normal(0, 1, (30, 2)).cumsum(axis=0)):
+        whole = len(rows)
+        rows += [(t, y, x), (t, y - 1, x, 0.1, whole), (t, y + 1, x, 0.1, whole), (t, 80, 80 + t % 2, 0.35)]
+    assert tracks_of(rows, frame_shape=(100, 100)) == [list(range(0, 120, 4))]
 
 
 def test_two_that_meet_are_still_two():

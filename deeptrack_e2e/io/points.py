@@ -1,6 +1,7 @@
 """Tables of points, as trackpy, TrackMate and spreadsheets save them."""
 
 import csv
+import re
 from itertools import islice
 from pathlib import Path
 
@@ -19,6 +20,8 @@ NAMES = {
 REQUIRED = {"frame", "y", "x"}
 HEADER_WITHIN = 20
 LAST_FRAME = 10**9
+INTEGER = r"-?(?:0|[1-9][0-9]{0,17})"
+DECIMAL = r"-?(?:(?:0|[1-9][0-9]{0,14})(?:[.,][0-9]+(?:[eE][-+]?[0-9]+)?|[eE][-+][0-9]+)?|inf)|NaN|nan"
 
 
 def read_points(path: Path) -> pd.DataFrame:
@@ -117,11 +120,10 @@ def _numbers(column: pd.Series, decimal_comma: bool) -> np.ndarray:
 def _typed(column: pd.Series, decimal_comma: bool) -> pd.Series:
     """Numbers as numbers, and anything else, such as a well named 007, as the text that it was."""
     filled = column[column != ""]
-    if len(filled) and filled.str.fullmatch(r"-?(0|[1-9]\d{0,17})").all():
+    cells = "\0".join(filled) + "\0"  # one pass of the pattern is far quicker than one for each cell
+    if re.fullmatch(f"(?:{INTEGER}\0)++", cells):
         return filled.astype(np.int64 if len(filled) == len(column) else "Int64").reindex(column.index)
-    if filled.str.fullmatch(
-        r"-?((0|[1-9]\d{0,14})([.,]\d+([eE][-+]?\d+)?|[eE][-+]\d+)?|inf|Infinity)|NaN|nan"
-    ).all():
+    if re.fullmatch(f"(?:(?:{DECIMAL})\0)++", cells):
         values = _numbers(column, decimal_comma)
         if np.isnan(values).sum() == column.isin(["", "NaN", "nan"]).sum():
             return pd.Series(values, column.index)

@@ -9,7 +9,7 @@ import numpy as np
 from deeptrack_e2e.linking.graph import Edges, Points
 
 # How readily a false spot, and a false reading of one spot as two, comes back in the next frame.
-FALSE_SPOTS, FALSE_PAIRS = 1.0, 1.5
+FALSE_SPOTS, FALSE_PAIRS = 1.0, 0.25
 
 
 def echoes(points: Points, edges: Edges, link: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from deeptrack_e2e.linking.graph import Points, nearest
 from deeptrack_e2e.linking.looks import TOP_LOGIT, Looks
 from deeptrack_e2e.linking.model import Model, Problem
 from deeptrack_e2e.linking.motion import Motion
+from deeptrack_e2e.linking.screening import needed, plausible
 from deeptrack_e2e.linking.turnover import Turnover
 
 SAMPLE_POINTS = 3000
@@ -25,25 +26,25 @@ def fit(
     diameter: float | None,
 ) -> Model:
     """Estimate what was not given, by expectation maximisation on a sample of the frames."""
-    points = _sample(points)
+    sample = _sample(points)
+    points = sample[plausible(sample)]
     turnover = Turnover.prior(LONGEST_MEMORY if memory is None else memory)
     model = Model(_first_motion(points, diameter) if motion else None, turnover, looks, search_range)
     problem = Problem.of_neighbouring_frames(points, model)
-    if motion:
-        _learn(problem, 4)
-        # The fit may have outgrown the reach of the first guess.
-        problem = Problem.of_neighbouring_frames(points, problem.model)
-        problem.beliefs.sweep(4)
-        believed = problem.beliefs.link
-    else:
+    if not motion:
+        # Turnover stays at its prior: fitted to weak looks, it would make every point a new object.
         problem.beliefs.sweep(1)
-        believed = _likest(problem)
-    _learn_looks(problem, believed)
+        _learn_looks(problem, _likest(problem))
+        return problem.model
+    _learn(problem, 4)
+    # The fit may have outgrown the reach of the first guess, and now knows where tracks break.
+    problem = Problem.of_neighbouring_frames(sample[needed(sample, problem)], problem.model)
+    problem.beliefs.sweep(4)
+    _learn_looks(problem, problem.beliefs.link)
     _learn(problem, 3)
     problem = problem.with_gaps()
     _learn(problem, 3)
-    if motion:
-        _learn_looks(problem, problem.beliefs.link)
+    _learn_looks(problem, problem.beliefs.link)
     _learn(problem, 3)
     model = problem.model
     turnover = model.turnover.trimmed(len(points)) if memory is None else model.turnover
@@ -52,14 +53,15 @@ def fit(
 
 def _sample(points: Points) -> Points:
     """Runs of frames spread over the video, since the motion may change as it goes on."""
-    if len(points) <= SAMPLE_POINTS:
+    frame = points.frame[plausible(points)]
+    if len(frame) <= SAMPLE_POINTS:
         return points
-    crowd = len(points) / (np.count_nonzero(np.diff(points.frame)) + 1)
+    crowd = len(frame) / (np.count_nonzero(np.diff(frame)) + 1)
     runs = int(np.clip(1.7 * SAMPLE_POINTS / (crowd * RUN_FRAMES), 1, 3))
-    middles = ((np.arange(runs) + 0.5) / runs * len(points)).astype(int)
+    middles = ((np.arange(runs) + 0.5) / runs * len(frame)).astype(int)
     half, chosen = SAMPLE_POINTS // (2 * runs), np.zeros(len(points), bool)
     for middle in middles:
-        first, last = points.frame[middle - half], points.frame[middle + half - 1]
+        first, last = frame[middle - half], frame[middle + half - 1]
         more = max(RUN_FRAMES - 1 - (last - first), 0)
         chosen[points.rows_between(first - more // 2, last + (more + 1) // 2)] = True
     return points.excerpt(np.flatnonzero(chosen))

@@ -1,5 +1,6 @@
 """Drift, stage jumps and local flow: the motion that neighbours share."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +10,10 @@ from deeptrack_e2e.linking.registration import Field, FramePair
 
 # With fewer objects in a frame, chance looks too much like flow.
 FEWEST = 8
-PROBE_POINTS = 300
+# Frames without flow are probed until they add up to about this many points.
+PROBE_POINTS = 150
+# All frames are registered if most of this many probes flow, or one does in a video this short.
+PROBES, SHORT = 12, 40
 # A flow counts if it adds this much log likelihood, for the frame and for each point on top.
 FRAME_EVIDENCE, POINT_EVIDENCE = 8.0, 0.25
 # Above this spread, in spacings, a point may have been matched with its neighbour's partner.
@@ -24,23 +28,29 @@ def with_flow(points: Points) -> Points:
     """Add each point's flow and spread, if the most restless frames show that there is any."""
     likely = np.flatnonzero(points.presence() > 0.5)
     rows = {frame: found for frame, found in by_frame(points.frame, likely) if len(found) >= FEWEST}
-    frames = np.array([frame for frame in rows if frame + 1 in rows], np.intp)
+    frames = [frame for frame in rows if frame + 1 in rows]
+    if not frames:
+        return points
 
     def pair(frame: int) -> FramePair:
         return FramePair(points.position[rows[frame]], points.position[rows[frame + 1]])
 
-    if not len(frames):
+    unrest = _unrest(points, likely, [rows[frame] for frame in frames])
+    restless = [frames[index] for index in np.argsort(-unrest, kind="stable")]
+    fields = _probe(pair, restless[:PROBES], patience=min(PROBE_POINTS // len(rows[restless[0]]), 2))
+    if not fields:
         return points
-    restless = frames[np.argsort(-_unrest(points, likely, [rows[frame] for frame in frames]), kind="stable")]
-    probes = restless[: np.clip(PROBE_POINTS // len(rows[restless[0]]), 1, 3)]
-    if not any(_flows(pair(frame)) for frame in probes):
-        return points
+    drift = np.zeros(points.position.shape[1])
+    typical = _register(pair(restless[len(frames) // 2]), drift)
+    # A cut or one jump of the stage must not make a long, calm video pay for every frame.
+    if len(frames) <= SHORT or len(fields) > PROBES / 2:
+        local = len(frames) <= SHORT or any(np.ptp(field.flow, axis=0).any() for field in fields.values())
+        for frame in frames:
+            fields[frame] = fields.get(frame) or _register(pair(frame), drift, local)
+            drift = np.median(fields[frame].flow, axis=0)
     flow, spread = np.zeros_like(points.position), np.full(len(points), np.nan)
-    drift = np.zeros(flow.shape[1])
-    for frame in frames:
-        field = _register(pair(frame), drift)
-        flow[rows[frame]], spread[rows[frame]] = field.flow, field.spread
-        drift = np.median(field.flow, axis=0)
+    for frame, field in fields.items():
+        flow[rows[frame]], spread[rows[frame]] = field.flow, field.spread / np.median(typical.spread)
     return _filled(points, flow, spread)
 
 
@@ -52,20 +62,32 @@ def _unrest(points: Points, likely: np.ndarray, frames: list[np.ndarray]) -> np.
     return np.linalg.norm(position[found] - position[sample], axis=1).reshape(len(frames), -1).mean(axis=1)
 
 
-def _flows(pair: FramePair) -> bool:
-    rest = np.zeros(pair.here.shape[1])
-    without = _best(pair.settle(rest, 1, "still"), pair.settle(rest, 1, "milling"))
-    gain = _register(pair, rest).evidence - without.evidence
-    return gain > FRAME_EVIDENCE + POINT_EVIDENCE * len(pair.here)
+def _probe(pair: Callable[[int], FramePair], frames: list[int], patience: int) -> dict[int, Field]:
+    """The fields that are clearly better than no flow, until more than `patience` frames had none."""
+    fields: dict[int, Field] = {}
+    for tried, frame in enumerate(frames, 1):
+        both = pair(frame)
+        rest = np.zeros(both.here.shape[1])
+        field, without = (
+            _register(both, rest),
+            _best(both.settle(rest, 1, "still"), both.settle(rest, 1, "milling")),
+        )
+        if field.evidence - without.evidence > FRAME_EVIDENCE + POINT_EVIDENCE * len(both.here):
+            fields[frame] = field
+        if tried - len(fields) > patience:
+            break
+    return fields
 
 
-def _register(pair: FramePair, drift: np.ndarray) -> Field:
+def _register(pair: FramePair, drift: np.ndarray, local: bool = True) -> Field:
     """Start from the last frame's drift, and from elsewhere too if that fits badly."""
     rigid, unsettled = pair.settle(drift, 1, "rigid"), (UNSETTLED * pair.spacing) ** 2
     if rigid.spread[0] > unsettled:
         shift = pair.commonest_shift()
         if np.linalg.norm(shift - rigid.flow[0]) > 0.25 * pair.spacing:
             rigid = _best(rigid, pair.settle(shift, 1, "rigid"))
+    if not local:
+        return rigid
     field = _best(rigid, pair.settle(rigid.flow, 1, "local"))
     calm, wild = np.quantile(field.spread, [0.25, 0.95])
     if wild > max(unsettled, UNEVEN * calm):
@@ -81,7 +103,6 @@ def _best(*fields: Field) -> Field:
 def _filled(points: Points, flow: np.ndarray, spread: np.ndarray) -> Points:
     """Give the other points the values of the nearest point that has some, in their own frame."""
     known, unknown = np.flatnonzero(~np.isnan(spread)), np.flatnonzero(np.isnan(spread))
-    spread /= np.median(spread[known])
     spread[unknown] = 1
     frame, position = points.frame, points.position
     found = nearest(frame[known], position[known], frame[unknown], position[unknown], 1)[:, 0]

@@ -58,7 +58,7 @@ class Points:
         pairs = parts[np.argsort(part_of[parts], kind="stable")].reshape(-1, 2)
         readings = np.column_stack([np.argsort(row, kind="stable")[part_of[pairs[:, 0]]], pairs])
         if frame_shape is None:
-            low, high = position.min(axis=0), position.max(axis=0)
+            low, high = np.array([(axis.min(), axis.max()) for axis in position.T]).T
         else:
             low, high = np.full(len(frame_shape), -0.5), np.array(frame_shape) - 0.5
         # Points along a line, or all in one place, still stand in a field of some width.
@@ -84,15 +84,22 @@ class Points:
         """The rows of a range of frames, both ends included."""
         return slice(*np.searchsorted(self.frame, [first, last + 1]).tolist())
 
+    def __getitem__(self, chosen: np.ndarray) -> "Points":
+        """Some of the points, by a mask or by rising row numbers. Parts must come with their whole."""
+        rows = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
+        columns = ("row", "frame", "position", "score", "noise", "before", "after", "flow", "spread")
+        readings = np.searchsorted(rows, self.readings[np.isin(self.readings[:, 1], rows, kind="table")])
+        return replace(
+            self, readings=readings, **{name: getattr(self, name).take(rows, axis=0) for name in columns}
+        )
+
     def excerpt(self, rows: np.ndarray) -> "Points":
         """The points of some runs of whole frames, as if nothing else had been observed."""
-        columns = ("row", "frame", "position", "score", "noise", "flow", "spread")
-        taken = {name: getattr(self, name).take(rows, axis=0) for name in columns}
-        starts = np.diff(rows, prepend=-2) > 1
-        frame, run = taken["frame"], np.cumsum(starts) - 1
-        before, after = frame - frame[starts][run], frame[np.roll(starts, -1)][run] - frame
-        readings = np.searchsorted(rows, self.readings[np.isin(self.readings[:, 0], rows)])
-        return replace(self, before=before, after=after, readings=readings, **taken)
+        points, starts = self[rows], np.diff(rows, prepend=-2) > 1
+        frame, run = points.frame, np.cumsum(starts) - 1
+        return replace(
+            points, before=frame - frame[starts][run], after=frame[np.roll(starts, -1)][run] - frame
+        )
 
     @cached_property
     def margins(self) -> np.ndarray:

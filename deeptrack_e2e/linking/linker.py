@@ -80,6 +80,7 @@ def link_entities(
     # Without positions, the whole field of view is one place.
     points = with_flow(points) if motion else replace(points, density=points.density * points.volume)
     features = np.empty((len(entities), 0)) if features is None else np.asarray(features, float)
+    features = np.nan_to_num(features, posinf=0, neginf=0)
     model = fit(points, Looks(similarity, features), motion, search_range, memory, diameter)
     kept, links = select(points, *weigh(points, model), threshold)
     if search_range is not None and motion:

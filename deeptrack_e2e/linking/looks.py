@@ -52,7 +52,7 @@ class Looks:
         usual = np.abs(links[:count] - offsets[:, None]) @ same / same.sum()
         scales = 2 * usual + 0.05 * np.abs(compared[:count]).mean(axis=1) + 1e-9
         looks = replace(self, offsets=offsets, scales=scales)
-        cues = looks._cues(compared)
+        cues = looks._cues(compared).astype(float)
         prior = [0.0] + [PRIOR_FEATURE_SLOPE] * 2 * count + [PRIOR_LOGIT_SLOPE, 0] * (len(links) - count)
         # The prior says that the average link looks neither better nor worse than chance.
         centre = np.append(0, cues[1:, : len(same)] @ same / same.sum())
@@ -85,11 +85,15 @@ class Looks:
     def _cues(self, compared: np.ndarray) -> np.ndarray:
         assert self.scales is not None
         assert self.offsets is not None
-        differences, logits = np.split(compared, [len(self.scales)])
+        # Single precision is ample here, and several times as fast.
+        differences, logits = np.split(compared.astype(np.float32), [len(self.scales)])
+        change = (differences - self.offsets[:, None].astype(np.float32)) / self.scales[:, None].astype(
+            np.float32
+        )
+        agreement = -np.log(1 + change**2)
         closeness = -np.log(np.maximum(TOP_LOGIT - logits, 0) + 0.01)
-        change = (differences - self.offsets[:, None]) / self.scales[:, None]
-        agreement = -np.log1p(np.vstack([np.minimum(change, 0), np.maximum(change, 0)]) ** 2)
-        return np.vstack([np.ones(compared.shape[1]), agreement, logits, closeness])
+        ones = np.ones(compared.shape[1], np.float32)
+        return np.vstack([ones, agreement * (change < 0), agreement * (change > 0), logits, closeness])
 
 
 def _regress(

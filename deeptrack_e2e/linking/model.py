@@ -14,11 +14,11 @@ from deeptrack_e2e.linking.motion import LONGEST_JUMP, Motion, Steps
 from deeptrack_e2e.linking.turnover import Turnover
 
 # A point gets candidates across gaps if it starts or ends a track with this probability.
-LOOSE = 0.01
+LOOSE = 0.03
 # A link is no candidate if its odds against a death and a birth are below this.
 NEGLIGIBLE = 0.05
 # A link this improbable after the first sweeps is dropped.
-HOPELESS = 1e-5
+HOPELESS = 1e-4
 
 
 @dataclass(frozen=True)

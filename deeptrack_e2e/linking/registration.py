@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.ndimage import uniform_filter
 from scipy.spatial import cKDTree
 
 from deeptrack_e2e.linking.assignment import match
@@ -89,7 +88,9 @@ class FramePair:
         shifts = (others[None] - voters[:, None]).reshape(-1, len(middle))
         bins = np.clip(np.ptp(shifts, axis=0) * 8 / self.spacing, 1, 100_000 ** (1 / len(middle))).astype(int)
         votes, edges = np.histogramdd(shifts, bins)
-        peak = np.unravel_index(uniform_filter(votes, 3, mode="constant").argmax(), votes.shape)
+        for axis in range(votes.ndim):
+            votes = votes + np.roll(votes, 1, axis) + np.roll(votes, -1, axis)
+        peak = np.unravel_index(votes.argmax(), votes.shape)
         return np.array([edge[index : index + 2].mean() for edge, index in zip(edges, peak, strict=True)])
 
     def _candidates(self, flow: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -20,7 +20,8 @@ def select(
     gain = (probability - WORTH_LINKING) * (kept[edges.source] & kept[edges.target])
     links = edges[match_by_gap(edges, gain, len(points))]
     track = components(links.source, links.target, len(points))
-    kept &= np.bincount(track, points.score)[track] >= threshold
+    # A track needs one point that would pass on its own.
+    kept &= np.bincount(track, points.score >= threshold)[track] > 0
     return kept, links[kept[links.source]]
 
 
