@@ -8,7 +8,11 @@ from typing import Any
 import click
 
 from deeptrack_e2e import __version__
+from deeptrack_e2e.cli.demo import demo
 from deeptrack_e2e.cli.link import link
+from deeptrack_e2e.cli.predict import predict
+from deeptrack_e2e.cli.train import train
+from deeptrack_e2e.cli.zoo import zoo
 from deeptrack_e2e.errors import InputError, RangeWarning
 
 
@@ -33,4 +37,5 @@ def main() -> None:
     warnings.showwarning = lambda message, *_, **__: log.warning("Warning: %s", message)
 
 
-main.add_command(link)
+for command in (predict, train, link, zoo, demo):
+    main.add_command(command)

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.io.atomic import atomic, check_output
 
 if TYPE_CHECKING:
@@ -106,6 +105,4 @@ class Tracks:
 
 def check_tracks_output(path: Path, inputs: Sequence[Path] = ()) -> None:
     """Refuse a place where tracks can't be saved."""
-    check_output(path, inputs)
-    if path.suffix.lower() != ".csv":
-        raise InputError(f"tracks are written as CSV, so {path} must end in .csv")
+    check_output(path, inputs, ".csv")

@@ -9,12 +9,14 @@ from tempfile import TemporaryDirectory, TemporaryFile
 from deeptrack_e2e.errors import InputError
 
 
-def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:
+def check_output(path: Path, inputs: Iterable[Path] = (), suffix: str = "") -> None:
     """Refuse, before any work is done, an output that can't be written or is one of the inputs."""
     if path.is_dir():
         raise InputError(f"{path} is a folder; give a file name")
     if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
         raise InputError(f"{path} is an input; choose another output name")
+    if not path.name.lower().endswith(suffix):
+        raise InputError(f"{path} must end in {suffix}, the format that is written")
     try:
         TemporaryFile(dir=path.parent).close()
     except OSError as error:

@@ -1,0 +1,74 @@
+"""Small pieces that several layers use."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from deeptrack_e2e._tensorflow import keras
+
+ops = keras.ops
+Tensor: TypeAlias = Any
+register = keras.saving.register_keras_serializable("deeptrack_e2e")
+
+
+def dense(inputs: int, outputs: int, activation: str | None = None, gain: float = 1.0) -> keras.layers.Dense:
+    """A built dense layer. A small `gain` starts it near zero."""
+    layer = keras.layers.Dense(
+        outputs, activation, kernel_initializer=keras.initializers.VarianceScaling(gain**2)
+    )
+    layer.build((None, inputs))
+    return layer
+
+
+def compress(values: Tensor, knee: float) -> Tensor:
+    """Linear below `knee` and a square root above it, so that one network serves dim and bright."""
+    return values * ops.rsqrt(1.0 + ops.abs(values) * (1 / knee))
+
+
+def kl_divergence(mean: Tensor, log_variance: Tensor) -> Tensor:
+    """KL(N(mean, variance) || N(0, 1)), summed over the last axis."""
+    return 0.5 * ops.sum(ops.square(mean) + ops.exp(log_variance) - log_variance - 1.0, axis=-1)
+
+
+def gather_cells(grid: Tensor, cells: Tensor) -> Tensor:
+    """Rows of `grid` (F, H, W, C) at `cells` (M, 3: frame, row, column), as (M, C)."""
+    return ops.take(ops.reshape(grid, (-1, grid.shape[-1])), _flat_index(grid, cells), axis=0)
+
+
+def gather_windows(grid: Tensor, cells: Tensor, radius: int) -> Tensor:
+    """The square of `grid` around each of `cells`, zero beyond its edge, as (M, (2 radius + 1)^2, C)."""
+    padded = ops.pad(grid, [(0, 0), (radius, radius), (radius, radius), (0, 0)])
+    rows, columns = np.indices((2 * radius + 1,) * 2, "int32").reshape(2, -1)
+    steps = ops.convert_to_tensor(rows) * ops.shape(padded)[2] + columns
+    index = ops.expand_dims(_flat_index(padded, cells), 1) + steps
+    return ops.take(ops.reshape(padded, (-1, grid.shape[-1])), index, axis=0)
+
+
+def _flat_index(grid: Tensor, cells: Tensor) -> Tensor:
+    _, height, width, _ = ops.shape(grid)
+    return (cells[:, 0] * height + cells[:, 1]) * width + cells[:, 2]
+
+
+def where_true(mask: Tensor) -> Tensor:
+    """The indices of the true entries, as (M, rank)."""
+    return ops.stack(ops.nonzero(mask), axis=1)
+
+
+@register
+class Convolution(keras.layers.Layer):
+    """A zero-padded 2D convolution whose kernel is stored as a matrix, the only shape that Muon updates."""
+
+    def __init__(
+        self, inputs: int, outputs: int, size: int = 3, stride: int = 1, gain: float = 1.4, **kwargs: Any
+    ):
+        super().__init__(**kwargs)
+        self.kernel_shape, self.stride = (size, size, inputs, outputs), stride
+        initializer = keras.initializers.VarianceScaling(gain**2)
+        self.kernel = self.add_weight(
+            shape=(size * size * inputs, outputs), initializer=initializer, name="kernel"
+        )
+        self.bias = self.add_weight(shape=(outputs,), initializer="zeros", name="bias")
+
+    def call(self, images: Tensor) -> Tensor:
+        kernel = ops.reshape(self.kernel, self.kernel_shape)
+        return ops.conv(images, kernel, self.stride, "same") + self.bias

@@ -1,0 +1,58 @@
+"""The dense part of the MVAE: every pixel is looked at once, cheaply."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from deeptrack_e2e._tensorflow import keras
+from deeptrack_e2e.layers.blocks import Convolution, Tensor, compress, ops, register
+
+STRIDE = 4
+
+
+def cell_centres(cells: Tensor) -> Tensor:
+    """The pixel coordinates of grid rows and columns."""
+    return ops.cast(cells, "float32") * STRIDE + (STRIDE - 1) / 2
+
+
+@register
+class GridEncoder(keras.layers.Layer):
+    """Encodes frames into a grid of Gaussian posteriors, one for each cell of 4 x 4 pixels.
+
+    Nash et al. (2017), "The multi-entity variational autoencoder". The first two latent dimensions
+    are the offset (y, x) from the cell's centre to the object, in cells.
+
+    Input: frames (F, H, W, 1), in units of the noise.
+    Output: features (F, h, w, C) and posterior (F, h, w, 2 latent_dim), means before log variances.
+
+    Args:
+        latent_dim: The latent dimensions of an object.
+        widths: Channels at strides 2 and 4, then of each layer of context at stride 8.
+    """
+
+    def __init__(self, latent_dim: int = 12, widths: Sequence[int] = (16, 32, 32, 32), **kwargs: Any):
+        super().__init__(**kwargs)
+        stem, self.channels, *context = widths
+        self.stem = [Convolution(1, stem, 4, 2), Convolution(stem, self.channels, 3, 2)]
+        self.context = [
+            Convolution(inputs, outputs, stride=1 if depth else 2)
+            for depth, (inputs, outputs) in enumerate(zip(widths[1:-1], context, strict=True))
+        ]
+        self.context_out = Convolution(widths[-1], self.channels, gain=0.5)
+        self.upsample = keras.layers.UpSampling2D(2)
+        self.mix = Convolution(self.channels, self.channels)
+        self.head = Convolution(self.channels, 2 * latent_dim, 1, gain=0.3)
+        self.built = True
+
+    def call(self, frames: Tensor) -> tuple[Tensor, Tensor]:
+        # Whole coarse cells only: "same" padding would otherwise shift the grid with the frame's size.
+        extra = [2 * STRIDE - 1 - (side - 1) % (2 * STRIDE) for side in ops.shape(frames)[1:3]]
+        # Without the channel axis, over which ONNX Runtime would broadcast one pixel at a time.
+        pixels = compress(ops.squeeze(frames, -1) * 0.4, 1.5)
+        fine = ops.expand_dims(ops.pad(pixels, [(0, 0), (0, extra[0]), (0, extra[1])]), -1)
+        for layer in self.stem:
+            fine = ops.relu(layer(fine))
+        coarse = fine
+        for layer in self.context:
+            coarse = ops.relu(layer(coarse))
+        features = ops.relu(self.mix(ops.relu(fine + self.upsample(self.context_out(coarse)))))
+        return features, self.head(features)

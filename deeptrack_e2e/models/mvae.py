@@ -1,0 +1,178 @@
+"""The multi-entity variational autoencoder."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from deeptrack_e2e import layers
+from deeptrack_e2e._tensorflow import keras, tf
+from deeptrack_e2e.errors import InputError
+from deeptrack_e2e.layers.blocks import Tensor, ops, register
+from deeptrack_e2e.layers.decoders import AGGREGATIONS, COORDINATES
+from deeptrack_e2e.models.base import Tracker
+from deeptrack_e2e.training import dream as dreaming
+from deeptrack_e2e.training.losses import detection_losses, vae_loss
+from deeptrack_e2e.training.warmup import contrast_peaks
+
+_BETA_RAMP_STEPS = 2000
+# With labels the decoders are only kept ready for later training without them, on this share of a batch.
+_RECONSTRUCTED_SHARE = 12
+
+
+@register
+class MVAETracker(Tracker):
+    """Finds and links objects by learning to redraw them, without labels.
+
+    Jägenstedt (2023), section 3.2. As a Keras model it maps normalised clips (B, T, H, W, 1) to their
+    reconstruction. `docs/mvae.md` describes it, and gives the keywords of the published configuration.
+
+    Args:
+        input_shape: (T, H, W, 1). Tracking takes any size, whatever is given here.
+        latent_dim: The latent dimensions of an object: two for its position, the rest for its looks.
+        beta: The weight of the KL term, which rises from 0 to this.
+        combine_radius: Of cells that point within this many pixels, the strongest is kept.
+        number_of_entities: The most cells of a frame that are reconstructed. It doesn't limit tracking.
+        attention_heads: The heads of the attention through time.
+        softmax_temperature: The factor on the attention's cosines.
+        use_attention: Without it, links rest on motion and the measured size and contrast.
+        time_window: How many frames the attention reaches forward and back.
+        conv_layers_dimensions: The encoder's channels at strides 2 and 4, then of each layer at stride 8.
+        readout_width: The width of the network that looks again at each object. 0 leaves it out.
+        readout_depth: Its residual blocks.
+        decoder_width: The width of the per-object decoder.
+        decoder_radius: How far a decoded object reaches, in pixels.
+        decoder_coordinates: "radial", "elliptic" or "cartesian".
+        aggregation: "sum" or "max".
+        dream: Whether training without labels has a dream phase.
+        warmup_steps: The first steps, in which peaks of contrast stand in for dreams.
+        learning_rate: The peak rate of the optimiser.
+        **kwargs: `reduction` and `diameter_range` as for `Tracker`, and Keras's `name`.
+    """
+
+    def __init__(
+        self,
+        input_shape: Sequence[int | None] = (None, None, None, 1),
+        latent_dim: int = 12,
+        beta: float = 1e-4,
+        combine_radius: float = 2.0,
+        number_of_entities: int = 64,
+        attention_heads: int = 1,
+        softmax_temperature: float = 10.0,
+        use_attention: bool = True,
+        time_window: int = 2,
+        conv_layers_dimensions: Sequence[int] = (16, 32, 32, 32),
+        readout_width: int = 128,
+        readout_depth: int = 3,
+        decoder_width: int = 32,
+        decoder_radius: int = 11,
+        decoder_coordinates: str = "radial",
+        aggregation: str = "sum",
+        dream: bool = True,
+        warmup_steps: int = 250,
+        learning_rate: float = 4e-3,
+        **kwargs: Any,
+    ):
+        keywords = {
+            name: value for name, value in locals().items() if name not in ("self", "kwargs", "__class__")
+        }
+        _check(keywords)
+        appearance, channels = latent_dim - 2, conv_layers_dimensions[1]
+        self.number_of_entities = number_of_entities
+        self.fold, self.unfold = layers.FoldTime(), layers.UnfoldTime()
+        self.encoder = layers.GridEncoder(latent_dim, tuple(conv_layers_dimensions))
+        # Without dreams nothing calibrates the KL, and the top N are taken whatever it is.
+        self.selection = layers.TopKL(combine_radius) if dream else layers.TopKL(combine_radius, min_kl=0.0)
+        self.readout = (
+            layers.GlimpseReadout(latent_dim, channels, width=readout_width, depth=readout_depth)
+            if readout_width
+            else layers.CellReadout(channels)
+        )
+        self.sampling = layers.Sampling(keep_all=not dream)
+        self.attention = (
+            layers.TimeAttention(appearance, attention_heads, softmax_temperature, time_window)
+            if use_attention
+            else None
+        )
+        self.object_decoder = layers.ObjectDecoder(
+            appearance, decoder_radius, decoder_width, decoder_coordinates
+        )
+        self.aggregation = layers.Aggregation(aggregation)
+        self.scene_decoder = layers.SceneDecoder()
+        clips = keras.Input(tuple(input_shape), name="clips")
+        super().__init__(clips, self.unfold(self.explain(clips)["painted"], clips), keywords, **kwargs)
+        self.beta, self.dream, self.warmup_steps = beta, dream, warmup_steps
+        self.dream_seeds = keras.random.SeedGenerator()
+
+    def explain(self, clips: Tensor, training: bool = False) -> dict[str, Tensor]:
+        """The whole graph: `frames`, their objects as `Sampling` lists them, `patches`, and frames `painted`."""
+        frames, clip, time = self.fold(clips)
+        features, posterior = self.encoder(frames)
+        cells, votes = self.selection(posterior, limit=self.number_of_entities)
+        readings = self.readout(frames, features, posterior, votes, cells)
+        objects = dict(self.sampling(readings, cells, training=training))
+        frame = objects["frame"]
+        if self.attention is not None:
+            objects["appearance"] = self.attention(
+                objects["appearance"], ops.take(clip, frame), ops.take(time, frame)
+            )
+        patches, pixels = self.object_decoder(objects["position"], objects["appearance"])
+        painted = self.scene_decoder(self.aggregation(patches, pixels, frame, frames))
+        return objects | {"frames": frames, "patches": patches, "painted": painted}
+
+    def detect(self, frames: Tensor) -> dict[str, Tensor]:
+        features, posterior = self.encoder(frames)
+        cells, votes = self.selection(posterior)
+        readings = self.readout(frames, features, posterior, votes, cells)
+        mean, looks = readings["mean"], readings["looks"]
+        found = {
+            "frame": cells[:, 0],
+            "count": ops.softmax(readings["count"]),
+            "position": mean[:, :, :2],
+            "uncertainty": ops.exp(ops.mean(readings["log_variance"][:, :, :2], axis=-1) / 2),
+            "size": ops.exp(looks[:, :, 0]),
+            "contrast": ops.exp(looks[:, :, 1]),
+            "polarity": ops.tanh(looks[:, :, 2]),
+        }
+        if self.attention is not None:
+            keys = self.attention.keys(ops.reshape(mean[:, :, 2:], (-1, self.attention.dimensions)))
+            found["key"] = ops.reshape(keys, (-1, mean.shape[1], keys.shape[-1]))
+        return found
+
+    def losses_of(self, clips: Tensor, objects: Tensor | None) -> tuple[dict[str, Tensor], Tensor]:
+        count, length = ops.shape(clips)[:2]
+        real = self.explain(
+            clips if objects is None else clips[: 1 + count // _RECONSTRUCTED_SHARE], training=True
+        )
+        beta = self.beta * ops.minimum(1.0, self.steps_trained / _BETA_RAMP_STEPS)
+        reconstruction, residual = vae_loss(real["frames"], real["painted"], real["kl"], beta)
+        losses = {"vae": reconstruction}
+        if objects is not None:
+            losses |= detection_losses(
+                self, self.fold(clips)[0], ops.reshape(objects, (count * length, -1, 4)), length
+            )
+        elif self.dream:
+            seen = keras.tree.map_structure(ops.stop_gradient, real)
+            lesson = tf.cond(
+                self.steps_trained < self.warmup_steps,
+                lambda: (seen["frames"], contrast_peaks(seen["frames"]), 1),
+                lambda: (*dreaming.Dream(self, self.dream_seeds)(seen), dreaming.LENGTH),
+            )
+            losses |= detection_losses(self, *map(ops.stop_gradient, lesson))
+        return losses, residual
+
+
+def _check(keywords: dict[str, Any]) -> None:
+    for name, allowed in (("decoder_coordinates", COORDINATES), ("aggregation", AGGREGATIONS)):
+        if keywords[name] not in allowed:
+            raise InputError(f"{name} must be one of {', '.join(allowed)}; got {keywords[name]!r}")
+    for name, least in (
+        ("latent_dim", 5),
+        ("number_of_entities", 1),
+        ("attention_heads", 1),
+        ("time_window", 1),
+    ):
+        if keywords[name] < least:
+            raise InputError(f"{name} must be at least {least}; got {keywords[name]}")
+    if len(keywords["input_shape"]) != 4 or keywords["input_shape"][-1] != 1:
+        raise InputError(f"input_shape must be (T, H, W, 1); got {tuple(keywords['input_shape'])}")
+    if len(keywords["conv_layers_dimensions"]) < 3:
+        raise InputError("conv_layers_dimensions needs at least three widths")

@@ -1,0 +1,78 @@
+"""Videos of moving spots, with their true tracks."""
+
+from typing import Any
+
+import numpy as np
+
+from deeptrack_e2e.simulate._deeptrack import dt
+from deeptrack_e2e.simulate.painting import Particle
+from deeptrack_e2e.simulate.profiles import RADII
+from deeptrack_e2e.tracks import Tracks
+
+_BACKGROUND = 100
+
+
+class SpotVideo(dt.Feature):
+    """Gaussian spots that diffuse, swim and blink, under shot noise. They bounce off the edges.
+
+    Resolves to (frames, truth): uint16 photon counts (T, H, W) over a background of 100, and `Tracks`.
+
+    Args:
+        frames: T.
+        shape: (H, W).
+        count: The number of spots.
+        width: Their standard deviation in pixels, at most 6.
+        contrast: Their peak over the background's noise, which is 10.
+        variety: The standard deviation of the logarithms of the spots' widths and contrasts.
+        step: The standard deviation of a Brownian step along each axis, in pixels.
+        speed: Pixels a frame along a slowly turning heading.
+        blinking: The share of frames in which a spot is off.
+        seed: Fixes the video. By default each update draws a new one.
+    """
+
+    __distributed__ = False
+
+    def __init__(
+        self,
+        frames: int = 50,
+        shape: tuple[int, int] = (192, 256),
+        count: int = 40,
+        width: float = 1.6,
+        contrast: float = 8.0,
+        variety: float = 0.1,
+        step: float = 1.2,
+        speed: float = 0.0,
+        blinking: float = 0.0,
+        seed: int | None = None,
+    ):
+        settings = {name: value for name, value in locals().items() if name not in ("self", "__class__")}
+        super().__init__(**settings | {"seed": (lambda: np.random.randint(2**31)) if seed is None else seed})
+
+    def get(
+        self, _: Any, frames: int, shape: tuple[int, int], count: int, seed: int, **spot: Any
+    ) -> list[Any]:
+        rng = np.random.default_rng(seed)
+        heading = rng.uniform(0, 2 * np.pi, count) + np.cumsum(rng.normal(0, 0.1, (frames, count)), axis=0)
+        steps = rng.normal(0, spot["step"], (frames, count, 2))
+        steps += spot["speed"] * np.stack([np.sin(heading), np.cos(heading)], axis=-1)
+        last = np.subtract(shape, 1)
+        paths = last - np.abs(
+            (rng.uniform(0, last, (count, 2)) + np.cumsum(steps, axis=0)) % (2 * last) - last
+        )
+        widths, gains = np.exp(rng.normal(0, spot["variety"], (2, count)))
+        particles = [Particle.of(np.exp(-((RADII / (spot["width"] * width)) ** 2) / 2)) for width in widths]
+        lit = rng.random((frames, count)) >= spot["blinking"]
+        video = np.empty((frames, *shape), "uint16")
+        for frame in range(frames):
+            light = np.full(shape, _BACKGROUND, "float32")
+            for row in np.flatnonzero(lit[frame]):
+                particles[row].paint(
+                    light, paths[frame, row], gains[row] * spot["contrast"] * _BACKGROUND**0.5
+                )
+            video[frame] = rng.poisson(np.maximum(light, 0))
+        when, which = np.nonzero(lit)
+        y, x = paths[lit].T
+        return [
+            video,
+            Tracks({"frame": when, "particle": which + 1, "y": y, "x": x, "score": np.ones(len(y))}),
+        ]

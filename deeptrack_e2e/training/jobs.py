@@ -1,0 +1,97 @@
+"""Whole trainings, from a choice of data to a saved model, with checkpoints on the way."""
+
+import logging
+import runpy
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from deeptrack_e2e import zoo
+from deeptrack_e2e._tensorflow import keras
+from deeptrack_e2e.errors import InputError
+from deeptrack_e2e.models import MVAETracker
+from deeptrack_e2e.models.base import STEPS_PER_EPOCH, Tracker
+from deeptrack_e2e.models.loading import load
+from deeptrack_e2e.simulate import mie_clips
+from deeptrack_e2e.simulate._deeptrack import dt
+from deeptrack_e2e.training.callbacks import Checkpoint
+
+log = logging.getLogger("deeptrack_e2e")
+_ADAPTING_RATE = 1e-3
+
+
+def train_mvae(
+    output: Path,
+    video: Path | None = None,
+    pipeline: str | None = None,
+    epochs: int | None = None,
+    seed: int = 0,
+    resume: bool = False,
+) -> None:
+    """Adapt the default model to a video, or train a new one on `FILE.py:NAME` or on the Mie spheres."""
+    keras.utils.set_random_seed(seed)
+    source = video or (load_pipeline(pipeline) if pipeline else mie_clips())
+    if video:
+        model = load(zoo.DEFAULT)
+        model.optimizer.learning_rate = _ADAPTING_RATE
+    else:
+        model = MVAETracker()
+    train(model, source, output, resume, epochs=epochs or (40 if video else 500), seed=seed)
+
+
+def train(model: Tracker, source: Any, output: Path, resume: bool, epochs: int, **fitting: Any) -> None:
+    """Fit a model, or the checkpoint that takes its place, and save it without its optimiser's state."""
+    checkpoint = output.with_suffix(".checkpoint.keras")
+    if resume and not checkpoint.exists():
+        raise InputError(f"there is no {checkpoint} to resume from")
+    if not resume and checkpoint.exists():
+        raise InputError(
+            f"{checkpoint} holds an unfinished training; add --resume, or delete it to start again"
+        )
+    if resume:
+        model = load(checkpoint)
+    done = int(model.optimizer.iterations) // STEPS_PER_EPOCH
+    with _stopping_on_interrupt(model):
+        model.fit(source, epochs=epochs, initial_epoch=done, callbacks=[Checkpoint(checkpoint)], **fitting)
+    if model.stop_training:
+        log.info("Stopped. %s holds the work so far; add --resume to go on.", checkpoint)
+        raise KeyboardInterrupt
+    model.compile()
+    model.save(output)
+    checkpoint.unlink(missing_ok=True)
+    log.info("Wrote %s", output)
+
+
+def load_pipeline(address: str) -> Any:
+    """Run the user's file, and take from it a DeepTrack feature, or a function that returns one."""
+    file, _, name = address.rpartition(":")
+    if not Path(file).is_file():
+        raise InputError(f"a pipeline is given as FILE.py:NAME, and there is no file {file or name}")
+    sys.path.insert(0, str(Path(file).resolve().parent))
+    try:
+        pipeline = runpy.run_path(file).get(name)
+        if callable(pipeline) and not isinstance(pipeline, dt.Feature):
+            pipeline = pipeline()
+    except Exception as error:
+        raise InputError(f"{file} failed: {error!r}") from error
+    if not isinstance(pipeline, dt.Feature):
+        raise InputError(f"{file} has no DeepTrack feature named {name}")
+    return pipeline
+
+
+@contextmanager
+def _stopping_on_interrupt(model: Tracker) -> Iterator[None]:
+    """The first Ctrl-C ends training after the current step, so that it is saved. The second is obeyed at once."""
+
+    def stop(*_: object) -> None:
+        model.stop_training = True
+        signal.signal(signal.SIGINT, usual)
+
+    usual = signal.signal(signal.SIGINT, stop)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, usual)

@@ -1,0 +1,66 @@
+"""Clips and their labels, as the trackers train on them.
+
+A clip is (T, H, W, 1), in units of its noise. Its objects are (T, K, 4): y, x, size and signed
+contrast, with NaN for what is absent or unknown. An object keeps its row in every frame.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from deeptrack_e2e.errors import InputError
+from deeptrack_e2e.inference.normalise import flatten, in_noise_units, noise_level
+
+MIN_SIDE = 16
+
+
+def prepare(frames: Any, labels: Any = None) -> tuple[np.ndarray, np.ndarray | None]:
+    """Normalise a clip (T, H, W[, 1]) or one image (H, W[, 1]), and complete its labels (T, K, 2 to 4)."""
+    clip = np.asarray(frames)
+    clip = clip[..., 0] if clip.ndim > 2 and clip.shape[-1] == 1 else clip
+    clip = clip[None] if clip.ndim == 2 else clip
+    if (
+        clip.ndim != 3
+        or min(clip.shape[1:]) < MIN_SIDE
+        or np.iscomplexobj(clip)
+        or not np.isfinite(clip).all()
+    ):
+        raise InputError(
+            f"a clip must be finite, real, grey frames (T, H, W, 1), at least {MIN_SIDE} pixels on a side; "
+            f"got {clip.dtype} of shape {np.shape(frames)}"
+        )
+    flat = [flatten(frame) for frame in clip]
+    noise = noise_level(flat)
+    normalised = in_noise_units(np.array(flat), noise)[..., None]
+    if labels is None:
+        return normalised, None
+    given = np.asarray(labels, "float32")
+    if given.ndim != 3 or len(given) != len(clip) or not 2 <= given.shape[2] <= 4:
+        raise InputError(f"labels must be positions (T, K, 2) for the {len(clip)} frames; got {given.shape}")
+    # One row more than there are objects, so that an empty clip has a nearest one too.
+    objects = np.pad(given, [(0, 0), (0, 1), (0, 4 - given.shape[2])], constant_values=np.nan)
+    objects[..., 3] /= noise
+    return normalised, objects
+
+
+def augment(batch: Any, rng: np.random.Generator) -> Any:
+    """Mirror, transpose, trim and rescale a batch of clips, or of (clips, objects)."""
+    clips, objects = (
+        batch if isinstance(batch, tuple) else (batch, np.empty((len(batch), 1, 0, 4), "float32"))
+    )
+    if rng.random() < 0.5:
+        clips, objects = clips.swapaxes(2, 3), objects[..., [1, 0, 2, 3]]
+    for axis in (0, 1):
+        side = clips.shape[2 + axis]
+        if rng.random() < 0.5:
+            clips = np.flip(clips, 2 + axis)
+            objects[..., axis] = side - 1 - objects[..., axis]
+        # The encoder pads frames to whole cells, and must have seen every remainder.
+        side -= int(rng.integers(8)) * (rng.random() < 0.4)
+        clips = clips[:, :, :side] if axis == 0 else clips[:, :, :, :side]
+        objects[objects[..., axis] > side + 0.5] = np.nan
+    # One estimate of the noise serves a whole video, although the light may fade.
+    gain = np.exp(rng.normal(0, 0.15, (len(clips), 1, 1))).astype("float32")
+    objects[..., 3] *= gain
+    clips = clips * gain[..., None, None]
+    return (clips, objects) if isinstance(batch, tuple) else clips

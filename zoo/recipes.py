@@ -1,0 +1,57 @@
+"""How each zoo model is trained.
+
+    python -m deeptrack_e2e.zoo.recipes NAME [--resume]
+
+writes NAME.keras in the current folder, and `python -m deeptrack_e2e.zoo.publish NAME` puts it in the zoo.
+"""
+
+from operator import itemgetter
+from pathlib import Path
+
+import click
+
+from deeptrack_e2e._tensorflow import keras
+from deeptrack_e2e.models import MVAETracker
+from deeptrack_e2e.simulate import ParticleScenes
+from deeptrack_e2e.training.jobs import train, train_mvae
+
+
+def mvae_mie(output: Path, resume: bool) -> None:
+    """What `e2e-track train mvae --epochs 500 --seed 0` does: no labels, from scratch."""
+    train_mvae(output, epochs=500, seed=0, resume=resume)
+
+
+def particles(output: Path, resume: bool) -> None:
+    """A wider readout, taught the simulation's known positions."""
+    keras.utils.set_random_seed(0)
+    model = MVAETracker(
+        readout_width=160,
+        readout_depth=4,
+        decoder_coordinates="elliptic",
+        learning_rate=3e-3,
+        reduction=None,
+        diameter_range=(2.5, 12.0),
+    )
+    pool = {
+        "batch_function": itemgetter(0),
+        "label_function": itemgetter(1),
+        "min_data_size": 1000,
+        "max_data_size": 20_000,
+        "max_epochs_per_sample": 5,
+    }
+    train(model, ParticleScenes(), output, resume, epochs=1300, seed=0, batch_size=48, generator_kwargs=pool)
+
+
+RECIPES = {"mvae-mie": mvae_mie, "particles": particles}
+
+
+@click.command()
+@click.argument("name", type=click.Choice(list(RECIPES)))
+@click.option("--resume", is_flag=True)
+def main(name: str, resume: bool) -> None:
+    """Train a zoo model."""
+    RECIPES[name](Path(f"{name}.keras"), resume)
+
+
+if __name__ == "__main__":
+    main()
