@@ -9,6 +9,7 @@ import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -139,9 +140,8 @@ def by_laptrack(points: pd.DataFrame) -> Iterator[pd.DataFrame]:
     from laptrack import LapTrack
 
     for reach, gaps in product(reaches(points), (False, True)):
-        linker = LapTrack(
-            cutoff=reach**2, gap_closing_cutoff=gaps and reach**2, gap_closing_max_frame_count=4
-        )
+        options: dict[str, Any] = {"cutoff": reach**2, "gap_closing_cutoff": gaps and reach**2}
+        linker = LapTrack(gap_closing_max_frame_count=4, **options)
         yield linker.predict_dataframe(points, ["y", "x"])[0].rename(columns={"track_id": "particle"})
 
 

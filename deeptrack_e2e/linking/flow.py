@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+from scipy.spatial import cKDTree
 
 from deeptrack_e2e.linking.graph import Points, by_frame, nearest
 from deeptrack_e2e.linking.registration import Field, FramePair
@@ -46,7 +47,10 @@ def with_flow(points: Points) -> Points:
     if len(frames) <= SHORT or len(fields) > PROBES / 2:
         local = len(frames) <= SHORT or any(np.ptp(field.flow, axis=0).any() for field in fields.values())
         for frame in frames:
-            fields[frame] = fields.get(frame) or _register(pair(frame), drift, local)
+            both, steady = pair(frame), None
+            if local and frame - 1 in fields:
+                steady = fields[frame - 1].flow[cKDTree(points.position[rows[frame - 1]]).query(both.here)[1]]
+            fields[frame] = _register(both, drift, local, steady)
             drift = np.median(fields[frame].flow, axis=0)
     flow, spread = np.zeros_like(points.position), np.full(len(points), np.nan)
     for frame, field in fields.items():
@@ -68,10 +72,8 @@ def _probe(pair: Callable[[int], FramePair], frames: list[int], patience: int) -
     for tried, frame in enumerate(frames, 1):
         both = pair(frame)
         rest = np.zeros(both.here.shape[1])
-        field, without = (
-            _register(both, rest),
-            _best(both.settle(rest, 1, "still"), both.settle(rest, 1, "milling")),
-        )
+        without = _best(both.settle(rest, 1, "still"), both.settle(rest, 1, "milling"))
+        field = _register(both, rest)
         if field.evidence - without.evidence > FRAME_EVIDENCE + POINT_EVIDENCE * len(both.here):
             fields[frame] = field
         if tried - len(fields) > patience:
@@ -79,8 +81,10 @@ def _probe(pair: Callable[[int], FramePair], frames: list[int], patience: int) -
     return fields
 
 
-def _register(pair: FramePair, drift: np.ndarray, local: bool = True) -> Field:
-    """Start from the last frame's drift, and from elsewhere too if that fits badly."""
+def _register(
+    pair: FramePair, drift: np.ndarray, local: bool = True, steady: np.ndarray | None = None
+) -> Field:
+    """Start from the last frame's drift, and if that fits badly, from its `steady` flow and elsewhere."""
     rigid, unsettled = pair.settle(drift, 1, "rigid"), (UNSETTLED * pair.spacing) ** 2
     if rigid.spread[0] > unsettled:
         shift = pair.commonest_shift()
@@ -89,6 +93,8 @@ def _register(pair: FramePair, drift: np.ndarray, local: bool = True) -> Field:
     if not local:
         return rigid
     field = _best(rigid, pair.settle(rigid.flow, 1, "local"))
+    if steady is not None and np.quantile(field.spread, 0.95) > unsettled:
+        field = _best(field, pair.settle(steady, 1, "local"))
     calm, wild = np.quantile(field.spread, [0.25, 0.95])
     if wild > max(unsettled, UNEVEN * calm):
         fields = [field, *(pair.settle(rigid.flow, reach, "local") for reach in LURCHES)]

@@ -82,7 +82,7 @@ def link_entities(
     features = np.empty((len(entities), 0)) if features is None else np.asarray(features, float)
     features = np.nan_to_num(features, posinf=0, neginf=0)
     model = fit(points, Looks(similarity, features), motion, search_range, memory, diameter)
-    kept, links = select(points, *weigh(points, model), threshold)
+    kept, links = select(points, *weigh(points, model), threshold, guess=not motion)
     if search_range is not None and motion:
         links = joined_within(points, kept, links, search_range)
     families = None if lineage == "none" else divisions(points, kept, links, model)

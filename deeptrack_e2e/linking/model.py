@@ -112,9 +112,8 @@ class Problem:
         link = turnover.gaps[self.edges.gap] * self._likeness / self.points.density
         birth, death = turnover.ends(self.points, self.model.step, self.longest, self.proneness)
         if motion is None:
-            return Weights(
-                link[None], birth, death, echoes(self.points, self.edges, link), np.ones(1), 0.0, None
-            )
+            echo = echoes(self.points, self.edges, link)
+            return Weights(link[None], birth, death, echo, np.ones(1), 0.0, None)
         link = link * motion.density(self.steps)
         echo = echoes(self.points, self.edges, link.max(axis=0))
         return Weights(link, birth, death, echo, motion.shares, motion.stay, motion.turns(self.steps))

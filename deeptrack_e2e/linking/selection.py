@@ -13,11 +13,11 @@ LONE_ODDS = 0.15
 
 
 def select(
-    points: Points, real: np.ndarray, edges: Edges, probability: np.ndarray, threshold: float
+    points: Points, real: np.ndarray, edges: Edges, probability: np.ndarray, threshold: float, guess: bool
 ) -> tuple[np.ndarray, Edges]:
-    """A mask of the points to keep, and the links that join them."""
+    """A mask of the points to keep, and the links that join them. To `guess` is to link even in doubt."""
     kept = _real_points(points, real, threshold)
-    gain = (probability - WORTH_LINKING) * (kept[edges.source] & kept[edges.target])
+    gain = (probability - WORTH_LINKING * (not guess)) * (kept[edges.source] & kept[edges.target])
     links = edges[match_by_gap(edges, gain, len(points))]
     track = components(links.source, links.target, len(points))
     # A track needs one point that would pass on its own.
