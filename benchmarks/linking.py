@@ -115,13 +115,6 @@ def as_table(entities: Entities, rows: np.ndarray) -> pd.DataFrame:
     return pd.DataFrame({"frame": entities.frame[rows], "y": y, "x": x})
 
 
-def likelier_points(entities: Entities) -> pd.DataFrame:
-    """What a linker gets that takes no scores."""
-    kept = entities.score > 0.5
-    kept[entities.part_of[kept & (entities.part_of >= 0)]] = False
-    return as_table(entities, np.flatnonzero(kept))
-
-
 def reaches(points: pd.DataFrame) -> list[int]:
     """Search ranges to try. Beyond the objects' spacing they only slow the peers down."""
     return [reach for reach in (4, 6, 9, 13, 19) if reach < SIDE / np.sqrt(len(points) / FRAMES)]
@@ -151,7 +144,7 @@ def main(names: list[str]) -> None:
         rng = np.random.default_rng(1)
         truth = move(SCENES[name], rng)
         entities, identity = detect(truth, SCENES[name], rng)
-        results = [list(peer(likelier_points(entities))) for peer in (by_trackpy, by_laptrack)]
+        results = [list(peer(as_table(entities, entities.likelier()))) for peer in (by_trackpy, by_laptrack)]
         results += [[ours(entities, identity, *use)] for use in ((False, True), (True, False), (True, True))]
         best = [max(gated_metrics(found, truth)["link_f1"] for found in tries) for tries in results]
         print(f"| {name} | {' | '.join(f'{value:.3f}' for value in best)} |", flush=True)

@@ -20,7 +20,7 @@ def train() -> None:
 )
 @click.option("--pipeline", metavar="FILE.py:NAME", help="Learn from this DeepTrack feature, from scratch.")
 @click.option(
-    "--epochs", type=click.IntRange(1), show_default="500, or 40 with --data", help="Of 200 clips each."
+    "--epochs", type=click.IntRange(1), show_default="500, or 50 with --data", help="Of 10 steps each."
 )
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="Seeds the weights and the data.")
 @click.option("-o", "--output", type=click.Path(path_type=Path), default="model.keras", help="The model.")

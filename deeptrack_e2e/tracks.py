@@ -37,6 +37,13 @@ class Entities:
     def __len__(self) -> int:
         return len(self.frame)
 
+    def likelier(self, threshold: float = 0.5) -> np.ndarray:
+        """The rows that pass `threshold` on their own frame's evidence, with one reading of each spot."""
+        is_part = self.part_of >= 0
+        kept = self.score > np.where(is_part, max(threshold, 0.5), threshold)
+        kept[self.part_of[kept & is_part]] = False
+        return np.flatnonzero(kept)
+
     @classmethod
     def concatenate(cls, pieces: Sequence["Entities"]) -> "Entities":
         """Join one or more pieces that have the same measurements."""

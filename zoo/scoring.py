@@ -8,12 +8,14 @@ import pandas as pd
 from deeptrack_e2e.inference.tracking import track
 from deeptrack_e2e.metrics import gated_metrics, thesis_metrics
 from deeptrack_e2e.simulate import SpotVideo, mie_clips
+from deeptrack_e2e.simulate.spots import tracks_of
 
 SPOT_SCENES: dict[str, dict[str, Any]] = {
     "dim spots": {"contrast": 2.2, "width": 1.7},
     "dense spots": {"count": 300, "width": 1.3, "contrast": 12},
     "swimming spots": {"count": 100, "speed": 5, "step": 0.8},
     "blinking spots": {"count": 60, "blinking": 0.15},
+    "mixed spots": {"count": 50, "step": 5, "variety": 0.3, "width": 2, "contrast": 6, "dark": 0.4},
     "large spots": {"count": 12, "width": 5, "variety": 0.05, "shape": (320, 320)},
 }
 _SEED = 2027
@@ -35,10 +37,10 @@ def on_mie(model: Any, clips: int = 200) -> dict[str, dict[str, float]]:
         np.random.seed(_SEED)
         pipeline = mie_clips(radii, with_positions=True)
         videos, positions = zip(*(pipeline.update()() for _ in range(clips)), strict=True)
-        truth = _joined([_table(clip) for clip in positions])
+        truth = _joined([tracks_of(np.array(clip)).to_dataframe() for clip in positions])
         found, by_looks = (
-            _joined([track(video, model, motion=motion).to_dataframe() for video in videos])
-            for motion in (True, False)
+            _joined([track(video, model, link_by=link_by).to_dataframe() for video in videos])
+            for link_by in ("both", "attention")
         )
         thesis = thesis_metrics(found, truth)
         scores[f"Mie spheres of {radii} radius"] = _headline(found, truth) | {
@@ -51,13 +53,6 @@ def on_mie(model: Any, clips: int = 200) -> dict[str, dict[str, float]]:
 def _headline(found: Any, truth: Any) -> dict[str, float]:
     scores = gated_metrics(found, truth)
     return {name: scores[name] for name in ("detection_f1", "error", "link_f1")}
-
-
-def _table(positions: list[np.ndarray]) -> pd.DataFrame:
-    rows = [
-        (frame, row, *place) for frame, places in enumerate(positions) for row, place in enumerate(places)
-    ]
-    return pd.DataFrame(rows, columns=["frame", "particle", "y", "x"])
 
 
 def _joined(tables: list[pd.DataFrame]) -> pd.DataFrame:

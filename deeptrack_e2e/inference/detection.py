@@ -23,7 +23,7 @@ _MAX_THREADS = 8
 
 
 def detect_entities(video: Video, detector: Detector, survey: Survey, progress: bool = False) -> Entities:
-    """Everything that the model finds, with `diameter`, `contrast`, `uncertainty`, raw intensities and `key`."""
+    """Every candidate that the model finds, with its measurements and its `key` for link scores."""
     threads = min(os.cpu_count() or 1, _MAX_THREADS)
     pieces: list[Entities] = []
     running: deque[Future[Entities]] = deque()

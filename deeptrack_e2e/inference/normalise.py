@@ -44,7 +44,7 @@ def flatten(frame: np.ndarray, reduction: int = 1) -> np.ndarray:
 
 
 def noise_level(flat_frames: Sequence[np.ndarray]) -> float:
-    """The unit of intensity for flattened frames: their noise, or a share of their contrast if that is more."""
+    """The unit of intensity for flattened frames: their noise, or a share of their contrast if more."""
     levels = []
     for frame in flat_frames:
         contrast = float(np.abs(cv2.medianBlur(frame, 3)).max())

@@ -6,9 +6,9 @@ _RING_POINTS = 24
 
 
 def measure_intensity(frames: np.ndarray, frame: np.ndarray, position: np.ndarray, diameter: float) -> dict:
-    """`intensity`, the mean over a disc of `diameter`, and `background`, the median on a ring 2.5 times as wide.
+    """The mean `intensity` over a disc of `diameter`, and the median `background` on a ring around it.
 
-    Beyond the frame, its edge pixels count.
+    The ring is 2.5 times as wide as the disc. Beyond the frame, its edge pixels count.
     """
     radius = max(1.0, diameter / 2)
     steps = np.indices((2 * int(radius) + 1,) * 2).reshape(2, -1).T - int(radius)

@@ -54,7 +54,7 @@ def survey_video(video: Video, detector: Detector, diameter: float | None = None
 def find_diameter(frames: Sequence[np.ndarray]) -> float | None:
     """The diameter of the objects that stand out most, at whichever scale the default model sees them."""
     run = load_detector(zoo.DEFAULT).run
-    sizes, weights = [], []
+    sizes, contrasts = [], []
     for reduction in REDUCTIONS:
         if reduction > 1 and min(frames[0].shape) < _SMALLEST_SIDE * reduction:
             break
@@ -64,10 +64,12 @@ def find_diameter(frames: Sequence[np.ndarray]) -> float | None:
             found = run(in_noise_units(frame, noise)[None, :, :, None])
             sure = found["count"][:, 1] > _CONFIDENT
             sizes.append(found["size"][sure, 0] * reduction)
-            weights.append((found["contrast"][sure, 0].astype(float) * noise) ** 2)
-    size, weight = np.concatenate(sizes), np.concatenate(weights)
+            contrasts.append(found["contrast"][sure, 0].astype(float) * noise)
+    size, contrast = np.concatenate(sizes), np.concatenate(contrasts)
     if not len(size):
         return None
+    # Capped, so that one bead outvotes some dirt and one bright clump does not outvote many spots.
+    weight = np.minimum(contrast / np.median(contrast), 4) ** 2
     return DIAMETERS_A_SIZE * float(np.quantile(size, 0.5, weights=weight, method="inverted_cdf"))
 
 
@@ -86,10 +88,13 @@ def check_range(survey: Survey, detector: Detector) -> None:
     diameter, (low, high) = survey.diameter, np.multiply(detector.diameter_range, survey.reduction)
     if low / 1.3 <= diameter <= high * 1.3:
         return
-    remedy = f"give --diameter {diameter:.0f} to rescale, " if diameter > high else ""
+    if detector.reduction is None:
+        remedy = "record at another magnification, or "
+    else:
+        remedy = f"give --diameter {diameter:.0f} to rescale, use --model {zoo.DEFAULT}, or "
     warnings.warn(
-        f"the objects are about {diameter:.1f} px wide, and this model is for {low:.1f} to {high:.1f} px: {remedy}"
-        "use --model particles, or train on this video with `e2e-track train mvae --data VIDEO`",
+        f"the objects are about {diameter:.1f} px wide, and this model is for {low:.1f} to {high:.1f} px: "
+        f"{remedy}train on this video with `e2e-track train mvae --data VIDEO`",
         RangeWarning,
         stacklevel=4,
     )

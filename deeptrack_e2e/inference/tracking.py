@@ -1,5 +1,6 @@
 """The one road from a video to its tracks."""
 
+import math
 import warnings
 from os import PathLike
 from typing import Any
@@ -11,12 +12,15 @@ from deeptrack_e2e.errors import InputError, RangeWarning
 from deeptrack_e2e.inference.detection import detect_entities
 from deeptrack_e2e.inference.detector import Detector, load_detector
 from deeptrack_e2e.inference.population import POLARITIES, weigh_by_population
+from deeptrack_e2e.inference.significance import significant
 from deeptrack_e2e.inference.survey import Survey, check_range, survey_video
 from deeptrack_e2e.io.frames import Video
 from deeptrack_e2e.io.video import open_video
-from deeptrack_e2e.linking import link_entities
+from deeptrack_e2e.linking import Links, link_entities
 from deeptrack_e2e.linking.linker import check_options
 from deeptrack_e2e.tracks import Entities, Tracks
+
+_LINK_BY = ("both", "motion", "attention")
 
 
 def track(
@@ -28,40 +32,47 @@ def track(
     search_range: float | None = None,
     memory: int | None = None,
     threshold: float = 0.5,
-    motion: bool = True,
+    link_by: str = "both",
     progress: bool = False,
 ) -> Tracks:
     """Find the objects in a video and link them. What is left at None is estimated from the video.
 
     Args:
-        video: A TIFF stack, a folder of images, a movie, a `.npy` file, an array (T, H, W) or a list of frames.
+        video: A TIFF stack, image folder, movie or `.npy` file, an array (T, H, W) or a list of frames.
         model: A zoo name, a `.keras` file or a tracker.
         diameter: The objects' typical width in pixels.
         polarity: "bright", "dark" or "both".
         search_range: The longest step from one frame to the next, in pixels.
         memory: The most frames that an object may be missing from its track.
         threshold: How probable a point must be, given its neighbouring frames, to be kept.
-        motion: False links by the attention's scores alone, without using positions.
+        link_by: "both", or "motion" or "attention" to see what each achieves alone.
         progress: Whether to show a progress bar.
     """
     _check_options(diameter, polarity, threshold)
     check_options(search_range, memory, "none")
+    if link_by not in _LINK_BY:
+        raise InputError(f"link_by must be one of {', '.join(_LINK_BY)}; got {link_by!r}")
     with open_video(video) as frames:
         survey, entities, polarity = _find(frames, model, diameter, polarity, progress)
     links = link_entities(
         entities,
-        **_link_evidence(entities, motion),
+        **_link_evidence(entities, link_by),
         frame_shape=frames.shape,
         search_range=search_range,
         memory=memory,
         threshold=threshold,
     )
+    table = _table(entities, links)
+    pixels = len(frames) * math.prod(frames.shape) / survey.reduction**2
+    contrast = np.abs(table["contrast"]) / survey.noise
+    kept = significant(links.particle, entities.score[links.rows], contrast, pixels, threshold)
+    table = {name: column[kept] for name, column in table.items()}
+    table["particle"] = np.unique(table["particle"], return_inverse=True)[1] + 1
     settings = {"diameter": survey.diameter, "polarity": polarity, "noise": survey.noise, **links.settings}
-    tracks = Tracks(_table(entities, links.rows, links.particle), settings | {"threshold": threshold})
+    tracks = Tracks(table, settings | {"threshold": threshold})
     if not len(tracks):
         warnings.warn(
-            f"no objects were found in {frames.name}; if there are some, give their --diameter, "
-            "lower --threshold, or train on this video with `e2e-track train mvae --data VIDEO`",
+            f"no objects were found in {frames.name}; if it has some, give --diameter or lower --threshold",
             RangeWarning,
             stacklevel=2,
         )
@@ -80,8 +91,7 @@ def detect(
     _check_options(diameter, polarity, threshold)
     with open_video(images) as frames:
         _, entities, _ = _find(frames, model, diameter, polarity, False)
-    kept = entities.score > np.where(entities.part_of < 0, threshold, max(threshold, 0.5))
-    kept[entities.part_of[kept & (entities.part_of >= 0)]] = False
+    kept = entities.likelier(threshold)
     return np.split(entities.position[kept], np.searchsorted(entities.frame[kept], np.arange(1, len(frames))))
 
 
@@ -103,30 +113,31 @@ def _check_options(diameter: float | None, polarity: str | None, threshold: floa
         raise InputError(f"the threshold is a probability between 0 and 1; got {threshold}")
 
 
-def _link_evidence(entities: Entities, motion: bool) -> dict[str, Any]:
+def _link_evidence(entities: Entities, link_by: str) -> dict[str, Any]:
     measured = entities.measurements
-    evidence: dict[str, Any] = {"motion": motion, "uncertainty": measured["uncertainty"]}
-    if "key" in measured:
+    evidence: dict[str, Any] = {"motion": link_by != "attention", "uncertainty": measured["uncertainty"]}
+    if "key" in measured and link_by != "motion":
         keys = measured["key"]
         evidence["similarity"] = lambda earlier, later: np.einsum("nk,nk->n", keys[earlier], keys[later])
-    elif not motion:
+    elif link_by == "attention":
         raise InputError("a model without attention can only link by motion")
-    if motion:
+    if link_by == "both":
         evidence["features"] = np.c_[
             np.log(measured["contrast"]), np.log(measured["diameter"]), measured["polarity"]
         ]
     return evidence
 
 
-def _table(entities: Entities, rows: np.ndarray, particle: np.ndarray) -> dict[str, np.ndarray]:
+def _table(entities: Entities, links: Links) -> dict[str, np.ndarray]:
+    rows = links.rows
     measured = {name: values[rows] for name, values in entities.measurements.items()}
     y, x = entities.position[rows].T.round(4)
     return {
         "frame": entities.frame[rows],
-        "particle": particle,
+        "particle": links.particle,
         "y": y,
         "x": x,
-        "score": entities.score[rows].astype(float).round(4),
+        "score": links.score.round(4),
         "uncertainty": measured["uncertainty"].astype(float).round(4),
         "diameter": measured["diameter"].astype(float).round(2),
         "contrast": np.copysign(measured["contrast"], measured["polarity"]),

@@ -18,7 +18,7 @@ def cell_centres(cells: Tensor) -> Tensor:
 class GridEncoder(keras.layers.Layer):
     """Encodes frames into a grid of Gaussian posteriors, one for each cell of 4 x 4 pixels.
 
-    Nash et al. (2017), "The multi-entity variational autoencoder". The first two latent dimensions
+    Nash et al. (2018), "The multi-entity variational autoencoder". The first two latent dimensions
     are the offset (y, x) from the cell's centre to the object, in cells.
 
     Input: frames (F, H, W, 1), in units of the noise.

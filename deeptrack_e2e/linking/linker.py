@@ -27,6 +27,7 @@ class Links:
     Attributes:
         rows: Entity row numbers, ordered by frame and then by particle.
         particle: For each of `rows`, its track's id, from 1.
+        score: For each of `rows`, the probability that it is real, given the other frames.
         parent: For each of `rows`, the id of its track's parent or -1. None without lineage.
         settings: What was estimated or given: `step` (root mean square displacement in a frame),
             `search_range` and `memory`.
@@ -34,6 +35,7 @@ class Links:
 
     rows: np.ndarray
     particle: np.ndarray
+    score: np.ndarray
     parent: np.ndarray | None
     settings: dict[str, Any]
 
@@ -75,18 +77,18 @@ def link_entities(
     if not len(entities):
         nothing = np.empty(0, np.intp)
         settings = {"step": 0.0, "search_range": search_range or 0.0, "memory": memory or 0}
-        return Links(nothing, nothing, None if lineage == "none" else nothing, settings)
+        return Links(nothing, nothing, np.empty(0), None if lineage == "none" else nothing, settings)
     points = Points.of(entities, uncertainty, frame_shape)
     # Without positions, the whole field of view is one place.
     points = with_flow(points) if motion else replace(points, density=points.density * points.volume)
     features = np.empty((len(entities), 0)) if features is None else np.asarray(features, float)
     features = np.nan_to_num(features, posinf=0, neginf=0)
     model = fit(points, Looks(similarity, features), motion, search_range, memory, diameter)
-    kept, links = select(points, *weigh(points, model), threshold, guess=not motion)
+    kept, score, links = select(points, *weigh(points, model), threshold, guess=not motion)
     if search_range is not None and motion:
         links = joined_within(points, kept, links, search_range)
     families = None if lineage == "none" else divisions(points, kept, links, model)
-    return _numbered(points, kept, links, families, _settings(points, links, model))
+    return _numbered(points, kept, score, links, families, _settings(points, links, model))
 
 
 def check_options(search_range: float | None, memory: int | None, lineage: str) -> None:
@@ -110,7 +112,12 @@ def _settings(points: Points, links: Edges, model: Model) -> dict[str, Any]:
 
 
 def _numbered(
-    points: Points, kept: np.ndarray, links: Edges, families: np.ndarray | None, settings: dict[str, Any]
+    points: Points,
+    kept: np.ndarray,
+    score: np.ndarray,
+    links: Edges,
+    families: np.ndarray | None,
+    settings: dict[str, Any],
 ) -> Links:
     """Give the tracks ids in order of appearance."""
     if families is not None:
@@ -120,7 +127,7 @@ def _numbered(
     rows = np.flatnonzero(kept)
     rows = rows[np.lexsort((particle[rows], points.frame[rows]))]
     if families is None:
-        return Links(points.row[rows], particle[rows], None, settings)
+        return Links(points.row[rows], particle[rows], score[rows], None, settings)
     parent = np.full(particle.max() + 1, -1)
     parent[particle[families[:, 1:]]] = particle[families[:, :1]]
-    return Links(points.row[rows], particle[rows], parent[particle[rows]], settings)
+    return Links(points.row[rows], particle[rows], score[rows], parent[particle[rows]], settings)

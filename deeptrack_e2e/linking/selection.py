@@ -14,15 +14,15 @@ LONE_ODDS = 0.15
 
 def select(
     points: Points, real: np.ndarray, edges: Edges, probability: np.ndarray, threshold: float, guess: bool
-) -> tuple[np.ndarray, Edges]:
-    """A mask of the points to keep, and the links that join them. To `guess` is to link even in doubt."""
-    kept = _real_points(points, real, threshold)
+) -> tuple[np.ndarray, np.ndarray, Edges]:
+    """A mask of the points to keep, their probabilities, and their links. To `guess` is to link in doubt."""
+    kept, score = _real_points(points, real, threshold)
     gain = (probability - WORTH_LINKING * (not guess)) * (kept[edges.source] & kept[edges.target])
     links = edges[match_by_gap(edges, gain, len(points))]
     track = components(links.source, links.target, len(points))
     # A track needs one point that would pass on its own.
     kept &= np.bincount(track, points.score >= threshold)[track] > 0
-    return kept, links[kept[links.source]]
+    return kept, score, links[kept[links.source]]
 
 
 def joined_within(points: Points, kept: np.ndarray, links: Edges, search_range: float) -> Edges:
@@ -35,16 +35,15 @@ def joined_within(points: Points, kept: np.ndarray, links: Edges, search_range: 
     return Edges.concatenate([links, edges[match_by_gap(edges, gain, len(points))]])
 
 
-def _real_points(points: Points, real: np.ndarray, threshold: float) -> np.ndarray:
-    """The probable points, with one reading of each spot that may be two."""
+def _real_points(points: Points, real: np.ndarray, threshold: float) -> tuple[np.ndarray, np.ndarray]:
+    """The probable points, with one reading of each spot that may be two, and each point's probability."""
     whole, first, second = points.readings.T
     two = (real[first] + real[second]) / 2
-    kept = (
-        np.maximum(real, LONE_ODDS * points.score / (LONE_ODDS * points.score + 1 - points.score))
-        >= threshold
-    )
-    kept[whole] |= real[whole] + two >= threshold
-    split = two > real[whole]
+    score = np.maximum(real, LONE_ODDS * points.score / (LONE_ODDS * points.score + 1 - points.score))
+    score[whole] = np.maximum(score[whole], real[whole] + two)
+    kept, split = score >= threshold, two > real[whole]
     kept[first] = kept[second] = kept[whole] & split
     kept[whole] &= ~split
-    return kept
+    # If the spot is one object after all, one of its two parts is still right.
+    score[first] = score[second] = two + real[whole] / 2
+    return kept, np.minimum(score, 1)

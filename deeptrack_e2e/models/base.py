@@ -1,6 +1,6 @@
 """What every tracker can do: train on a pipeline, track, and be saved."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import islice
 from os import PathLike
 from pathlib import Path
@@ -23,7 +23,7 @@ from deeptrack_e2e.training.callbacks import Progress, Schedule
 from deeptrack_e2e.training.feed import Feed, Samples
 from deeptrack_e2e.training.loop import run_epochs
 from deeptrack_e2e.training.samples import prepare
-from deeptrack_e2e.training.video_samples import cut_clips
+from deeptrack_e2e.training.video_samples import cut_clips, read_runs, track_runs
 
 STEPS_PER_EPOCH = 10
 FRAMES = tf.TensorSpec((None, None, None, 1), name="frames")
@@ -59,7 +59,8 @@ class Tracker(keras.Model):
             shape=(), initializer="zeros", trainable=False, name="steps_trained"
         )
         self.loss_mean, self.residual_mean = keras.metrics.Mean("loss"), keras.metrics.Mean("residual")
-        self._detect = tf.function(self.detect, input_signature=[FRAMES], autograph=False)
+        self._run: Callable[[np.ndarray], dict[str, np.ndarray]] | None = None
+        self.labels_are_its_own = False
         self.compile()
 
     def detect(self, frames: Tensor) -> dict[str, Tensor]:
@@ -143,6 +144,7 @@ class Tracker(keras.Model):
         return history
 
     def _training_source(self, x: Any, y: Any, rng: np.random.Generator) -> Any:
+        self.labels_are_its_own = False
         if isinstance(x, np.ndarray | list) and np.ndim(x[0]) == 4:
             return [prepare(*sample) for sample in zip(x, [None] * len(x) if y is None else y, strict=True)]
         if y is not None:
@@ -151,11 +153,15 @@ class Tracker(keras.Model):
             return x
         with open_video(x) as video:
             # A model that knows no sizes yet takes on the scale that the default model would choose.
-            survey = survey_video(
-                video, self.detector() if self.diameter_range else load_detector(zoo.DEFAULT)
-            )
-            self.reduction = survey.reduction
-            return cut_clips(video, survey, rng)
+            knows_sizes = self.diameter_range is not None
+            survey = survey_video(video, self.detector() if knows_sizes else load_detector(zoo.DEFAULT))
+            runs = read_runs(video)
+        self.reduction = survey.reduction
+        tracks = track_runs(runs, self) if knows_sizes else None
+        if tracks and not sum(map(len, tracks)):
+            raise InputError(f"the model finds no objects in {video.name}, so it has nothing to learn from")
+        self.labels_are_its_own = knows_sizes
+        return cut_clips(runs, tracks, survey, rng)
 
     def _measure_diameters(self, samples: Samples) -> tuple[float, float] | None:
         found = [self.detector().run(clip) for clip, _ in islice(samples, _CLIPS_MEASURED)]
@@ -167,11 +173,10 @@ class Tracker(keras.Model):
 
     def detector(self) -> Detector:
         """The model as the tracking road takes it."""
-        return Detector(
-            lambda frames: {name: value.numpy() for name, value in self._detect(frames).items()},
-            self.reduction,
-            self.diameter_range,
-        )
+        if self._run is None:
+            graph = tf.function(self.detect, autograph=False).get_concrete_function(FRAMES)
+            self._run = lambda frames: {name: row.numpy() for name, row in graph(tf.constant(frames)).items()}
+        return Detector(self._run, self.reduction, self.diameter_range)
 
     def track(self, video: Any, **options: Any) -> Tracks:
         """Track a video. The options are those of `deeptrack_e2e.track`."""

@@ -16,6 +16,7 @@ from deeptrack_e2e.training.warmup import contrast_peaks
 _BETA_RAMP_STEPS = 2000
 # With labels the decoders are only kept ready for later training without them, on this share of a batch.
 _RECONSTRUCTED_SHARE = 12
+_ANCHOR = 0.3
 
 
 @register
@@ -103,7 +104,7 @@ class MVAETracker(Tracker):
         self.dream_seeds = keras.random.SeedGenerator()
 
     def explain(self, clips: Tensor, training: bool = False) -> dict[str, Tensor]:
-        """The whole graph: `frames`, their objects as `Sampling` lists them, `patches`, and frames `painted`."""
+        """The whole graph: `frames`, their objects as `Sampling` lists them, `patches` and `painted`."""
         frames, clip, time = self.fold(clips)
         features, posterior = self.encoder(frames)
         cells, votes = self.selection(posterior, limit=self.number_of_entities)
@@ -138,26 +139,29 @@ class MVAETracker(Tracker):
         return found
 
     def losses_of(self, clips: Tensor, objects: Tensor | None) -> tuple[dict[str, Tensor], Tensor]:
-        count, length = ops.shape(clips)[:2]
-        real = self.explain(
-            clips if objects is None else clips[: 1 + count // _RECONSTRUCTED_SHARE], training=True
-        )
+        supervised = objects is not None and not self.labels_are_its_own
+        redrawn = clips[: 1 + ops.shape(clips)[0] // _RECONSTRUCTED_SHARE] if supervised else clips
+        real = self.explain(redrawn, training=True)
         beta = self.beta * ops.minimum(1.0, self.steps_trained / _BETA_RAMP_STEPS)
         reconstruction, residual = vae_loss(real["frames"], real["painted"], real["kl"], beta)
         losses = {"vae": reconstruction}
+        if self.dream and not supervised:
+            losses |= self._dream_losses(keras.tree.map_structure(ops.stop_gradient, real))
         if objects is not None:
-            losses |= detection_losses(
-                self, self.fold(clips)[0], ops.reshape(objects, (count * length, -1, 4)), length
-            )
-        elif self.dream:
-            seen = keras.tree.map_structure(ops.stop_gradient, real)
-            lesson = tf.cond(
-                self.steps_trained < self.warmup_steps,
-                lambda: (seen["frames"], contrast_peaks(seen["frames"]), 1),
-                lambda: (*dreaming.Dream(self, self.dream_seeds)(seen), dreaming.LENGTH),
-            )
-            losses |= detection_losses(self, *map(ops.stop_gradient, lesson))
+            frames = self.fold(clips)[0]
+            labels = ops.reshape(objects, (ops.shape(frames)[0], -1, 4))
+            taught = detection_losses(self, frames, labels, ops.shape(clips)[1])
+            # Its own earlier tracks keep dirt from becoming objects. Positions are left to the dream.
+            losses |= taught if supervised else {"anchor": _ANCHOR * (taught["grid"] + taught["count"])}
         return losses, residual
+
+    def _dream_losses(self, real: dict[str, Tensor]) -> dict[str, Tensor]:
+        lesson = tf.cond(
+            self.steps_trained < self.warmup_steps,
+            lambda: (real["frames"], contrast_peaks(real["frames"]), 1),
+            lambda: (*dreaming.Dream(self, self.dream_seeds)(real), dreaming.LENGTH),
+        )
+        return detection_losses(self, *map(ops.stop_gradient, lesson))
 
 
 def _check(keywords: dict[str, Any]) -> None:

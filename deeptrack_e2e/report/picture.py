@@ -1,5 +1,6 @@
-"""Tracks drawn over a frame."""
+"""Pictures of what a model found."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -26,3 +27,19 @@ def save_overlay(frame: np.ndarray, number: int, tracks: Tracks, path: Path) -> 
         axes.plot(now.x, now.y, "o", color=colour, fillstyle="none", markersize=15)
     with atomic(path) as scratch:
         figure.savefig(scratch, dpi=110)
+
+
+def save_reconstructions(panels: Sequence[tuple[np.ndarray, np.ndarray, np.ndarray]], path: Path) -> None:
+    """Write a picture with a column for each (frame, its reconstruction, the points found in it)."""
+    figure = Figure(figsize=(3 * len(panels) + 0.4, 9), layout="constrained")
+    grid = figure.subplots(3, len(panels), squeeze=False)
+    for column, (frame, painted, points) in zip(grid.T, panels, strict=True):
+        for axes, image in zip(column, (frame, painted, frame), strict=True):
+            axes.imshow(image, cmap="gray", vmin=frame.min(), vmax=frame.max())
+            axes.set(xticks=[], yticks=[])
+            axes.autoscale(False)
+        column[2].plot(points[:, 1], points[:, 0], "+", color="orangered")
+    for axes, title in zip(grid[:, 0], ("Video", "Redrawn by the model", "Objects found"), strict=True):
+        axes.set_ylabel(title)
+    with atomic(path) as scratch:
+        figure.savefig(scratch, dpi=100)

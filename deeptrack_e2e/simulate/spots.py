@@ -9,7 +9,7 @@ from deeptrack_e2e.simulate.painting import Particle
 from deeptrack_e2e.simulate.profiles import RADII
 from deeptrack_e2e.tracks import Tracks
 
-_BACKGROUND = 100
+BACKGROUND = 100
 
 
 class SpotVideo(dt.Feature):
@@ -27,6 +27,7 @@ class SpotVideo(dt.Feature):
         step: The standard deviation of a Brownian step along each axis, in pixels.
         speed: Pixels a frame along a slowly turning heading.
         blinking: The share of frames in which a spot is off.
+        dark: The share of spots that are darker than the background.
         seed: Fixes the video. By default each update draws a new one.
     """
 
@@ -43,6 +44,7 @@ class SpotVideo(dt.Feature):
         step: float = 1.2,
         speed: float = 0.0,
         blinking: float = 0.0,
+        dark: float = 0.0,
         seed: int | None = None,
     ):
         settings = {name: value for name, value in locals().items() if name not in ("self", "__class__")}
@@ -60,19 +62,33 @@ class SpotVideo(dt.Feature):
             (rng.uniform(0, last, (count, 2)) + np.cumsum(steps, axis=0)) % (2 * last) - last
         )
         widths, gains = np.exp(rng.normal(0, spot["variety"], (2, count)))
-        particles = [Particle.of(np.exp(-((RADII / (spot["width"] * width)) ** 2) / 2)) for width in widths]
-        lit = rng.random((frames, count)) >= spot["blinking"]
-        video = np.empty((frames, *shape), "uint16")
-        for frame in range(frames):
-            light = np.full(shape, _BACKGROUND, "float32")
-            for row in np.flatnonzero(lit[frame]):
-                particles[row].paint(
-                    light, paths[frame, row], gains[row] * spot["contrast"] * _BACKGROUND**0.5
-                )
-            video[frame] = rng.poisson(np.maximum(light, 0))
-        when, which = np.nonzero(lit)
-        y, x = paths[lit].T
-        return [
-            video,
-            Tracks({"frame": when, "particle": which + 1, "y": y, "x": x, "score": np.ones(len(y))}),
-        ]
+        gains[: round(spot["dark"] * count)] *= -1
+        paths[rng.random((frames, count)) < spot["blinking"]] = np.nan
+        video = film(paths[:, None], shape, spot["width"] * widths, spot["contrast"] * gains, rng)
+        return [video, tracks_of(paths)]
+
+
+def film(
+    paths: np.ndarray,
+    shape: tuple[int, int],
+    widths: np.ndarray,
+    contrasts: np.ndarray,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Photon counts (T, H, W) of n spots on `paths` (T, S, n, 2): S places an exposure, or NaN."""
+    particles = [Particle.of(np.exp(-((RADII / width) ** 2) / 2)) for width in widths]
+    peaks = contrasts * BACKGROUND**0.5 / paths.shape[1]
+    video = np.empty((len(paths), *shape), "uint16")
+    for frame, exposure in zip(video, paths, strict=True):
+        light = np.full(shape, BACKGROUND, "float32")
+        for moment, row in np.argwhere(np.isfinite(exposure[..., 0])):
+            particles[row].paint(light, exposure[moment, row], peaks[row])
+        frame[:] = rng.poisson(np.maximum(light, 0))
+    return video
+
+
+def tracks_of(paths: np.ndarray) -> Tracks:
+    """Positions (T, n, 2), NaN where an object is absent, as tracks."""
+    frame, row = np.nonzero(np.isfinite(paths[..., 0]))
+    y, x = paths[frame, row].T
+    return Tracks({"frame": frame, "particle": row + 1, "y": y, "x": x, "score": np.ones(len(y))})

@@ -59,7 +59,7 @@ class Dream:
         return light + self._noise(light, residual, real["painted"]), objects
 
     def _cast(self, real: dict, residual: Tensor) -> tuple[Tensor, Tensor]:
-        """Appearances (clips, slots, D) drawn from the well explained real objects, and which slots are used."""
+        """Appearances (clips, slots, D) drawn from well explained real objects, and the slots in use."""
         alone = self._alone(real["patches"])
         energy = ops.sum(alone**2, axis=1)
         last = ops.stack(ops.shape(residual)[1:3]) - 1

@@ -4,20 +4,23 @@ import logging
 import runpy
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from deeptrack_e2e import zoo
 from deeptrack_e2e._tensorflow import keras
 from deeptrack_e2e.errors import InputError
+from deeptrack_e2e.io.atomic import check_output
 from deeptrack_e2e.models import MVAETracker
 from deeptrack_e2e.models.base import STEPS_PER_EPOCH, Tracker
 from deeptrack_e2e.models.loading import load
 from deeptrack_e2e.simulate import mie_clips
 from deeptrack_e2e.simulate._deeptrack import dt
 from deeptrack_e2e.training.callbacks import Checkpoint
+from deeptrack_e2e.training.review import review
 
 log = logging.getLogger("deeptrack_e2e")
 _ADAPTING_RATE = 1e-3
@@ -33,17 +36,28 @@ def train_mvae(
 ) -> None:
     """Adapt the default model to a video, or train a new one on `FILE.py:NAME` or on the Mie spheres."""
     keras.utils.set_random_seed(seed)
-    source = video or (load_pipeline(pipeline) if pipeline else mie_clips())
-    if video:
-        model = load(zoo.DEFAULT)
-        model.optimizer.learning_rate = _ADAPTING_RATE
-    else:
-        model = MVAETracker()
-    train(model, source, output, resume, epochs=epochs or (40 if video else 500), seed=seed)
+    if not video:
+        source = load_pipeline(pipeline) if pipeline else mie_clips()
+        train(MVAETracker(), source, output, resume, epochs or 500, seed=seed)
+        return
+    picture = output.with_suffix(".learned.png")
+    check_output(picture, [video])
+    model = load(zoo.DEFAULT)
+    model.optimizer.learning_rate = _ADAPTING_RATE
+    finish = partial(review, source=video, picture=picture)
+    train(model, video, output, resume, epochs or 50, finish, seed=seed, batch_size=6)
 
 
-def train(model: Tracker, source: Any, output: Path, resume: bool, epochs: int, **fitting: Any) -> None:
-    """Fit a model, or the checkpoint that takes its place, and save it without its optimiser's state."""
+def train(
+    model: Tracker,
+    source: Any,
+    output: Path,
+    resume: bool,
+    epochs: int,
+    finish: Callable[[Tracker], None] | None = None,
+    **fitting: Any,
+) -> None:
+    """Fit a model, or the checkpoint that takes its place, `finish` it, and save it without its optimiser."""
     checkpoint = output.with_suffix(".checkpoint.keras")
     if resume and not checkpoint.exists():
         raise InputError(f"there is no {checkpoint} to resume from")
@@ -59,6 +73,8 @@ def train(model: Tracker, source: Any, output: Path, resume: bool, epochs: int, 
     if model.stop_training:
         log.info("Stopped. %s holds the work so far; add --resume to go on.", checkpoint)
         raise KeyboardInterrupt
+    if finish:
+        finish(model)
     model.compile()
     model.save(output)
     checkpoint.unlink(missing_ok=True)
@@ -84,7 +100,7 @@ def load_pipeline(address: str) -> Any:
 
 @contextmanager
 def _stopping_on_interrupt(model: Tracker) -> Iterator[None]:
-    """The first Ctrl-C ends training after the current step, so that it is saved. The second is obeyed at once."""
+    """The first Ctrl-C ends training after the current step, so that it is saved. A second is obeyed."""
 
     def stop(*_: object) -> None:
         model.stop_training = True

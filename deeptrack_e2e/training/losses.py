@@ -67,7 +67,7 @@ def _length(vectors: Tensor) -> Tensor:
 
 
 def _grid_loss(posterior: Tensor, places: Tensor, shape: tuple) -> Tensor:
-    """A cell that holds an object has a high KL, one far from any has a low one, and all near one point at it."""
+    """KL is high in a cell that holds an object and low far from any. Cells near one point at it."""
     rows, columns = (cell_centres(ops.arange(side)) for side in ops.shape(posterior)[1:3])
     dy, dx = places[:, None, :, 0] - rows[:, None], places[:, None, :, 1] - columns[:, None]
     nearest = ops.argmin(ops.square(dy)[:, :, None] + ops.square(dx)[:, None], axis=-1)

@@ -13,11 +13,12 @@ import numpy as np
 
 from deeptrack_e2e.simulate._deeptrack import dt
 
+_SINGLETONS = ("units", "xp", "config")
 _make_sample: Callable[[], Any]
 
 
 class _PipelinePickler(cloudpickle.Pickler):
-    """DeepTrack's features hold weak sets, and quantities of a unit registry of its own."""
+    """DeepTrack's features hold weak sets, its global objects, and quantities of its own unit registry."""
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, weakref.WeakSet):
@@ -26,8 +27,9 @@ class _PipelinePickler(cloudpickle.Pickler):
             return _quantity, (value.magnitude, str(value.units))
         if isinstance(value, dt.units.Unit):
             return _unit, (str(value),)
-        if value is dt.units:
-            return getattr, (dt, "units")
+        for name in _SINGLETONS:
+            if value is getattr(dt, name):
+                return getattr, (dt, name)
         return super().reducer_override(value)
 
 

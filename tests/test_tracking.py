@@ -1,0 +1,163 @@
+"""The default model on the whole road, against spots drawn by the tests themselves."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import deeptrack_e2e
+from deeptrack_e2e import InputError, track
+from deeptrack_e2e.errors import RangeWarning
+from deeptrack_e2e.metrics import gated_metrics
+
+
+def table(positions):
+    frame, particle = np.nonzero(np.isfinite(positions[..., 0]))
+    y, x = positions[frame, particle].T
+    return pd.DataFrame({"frame": frame, "particle": particle, "y": y, "x": x})
+
+
+def assert_finds(tracks, positions, error=0.15):
+    scores = gated_metrics(tracks, table(positions))
+    assert scores["detection_f1"] == scores["link_f1"] == 1
+    assert scores["error"] < error
+
+
+def test_the_table_is_trackpys_with_ids_from_one(clip, paths):
+    before = clip.copy()
+    tracks = track(clip)
+    found = tracks.to_dataframe()
+    assert_finds(tracks, paths)
+    assert list(found)[:5] == ["frame", "particle", "y", "x", "score"]
+    assert tracks.summary()[["particle", "points"]].to_numpy().tolist() == [[1, 12], [2, 12], [3, 12]]
+    np.testing.assert_array_equal(clip, before)
+    pd.testing.assert_frame_equal(track(clip).to_dataframe(), found)
+
+
+def test_measurements_are_in_the_videos_units(clip):
+    found = track(clip).to_dataframe().median()
+    assert found.diameter == pytest.approx(3 * 1.6, rel=0.1)
+    assert found.contrast == pytest.approx(105, rel=0.15)
+    assert found.background == pytest.approx(40, abs=2)
+    assert found.intensity == pytest.approx(40 + 0.55 * 105, rel=0.1)
+
+
+def with_hot_pixels(video):
+    video = video.astype("uint16")
+    video[:, [3, 44], [40, 58]] = 60_000
+    return video
+
+
+def with_nan_margin(video):
+    video = video.astype("float32")
+    video[:, :3] = np.nan
+    return video
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda v: v.astype("uint16") * 16,
+        lambda v: v.astype("int16") - 100,
+        lambda v: v / 255,
+        lambda v: v * 1e-9,
+        lambda v: 255 - v,
+        lambda v: v * np.linspace(1, 0.4, len(v))[:, None, None],
+        lambda v: v + np.linspace(0, 80, v.shape[2]),
+        with_hot_pixels,
+        with_nan_margin,
+    ],
+)
+def test_the_same_clip_stored_or_lit_otherwise_gives_the_same_tracks(change, clip, paths):
+    assert_finds(track(change(clip)), paths)
+
+
+@pytest.mark.parametrize("zoom", [3, 7])
+def test_the_size_is_found_from_the_video(zoom, draw, paths):
+    tracks = track(draw(paths * zoom, (48 * zoom, 64 * zoom), width=1.6 * zoom, contrast=-8))
+    assert_finds(tracks, paths * zoom, error=0.1 * zoom)
+    assert tracks.settings["diameter"] == pytest.approx(4.8 * zoom, rel=0.2)
+    assert tracks.settings["polarity"] == "dark"
+
+
+def test_spots_at_the_edges_of_an_odd_frame_are_found_without_bias(draw):
+    positions = np.tile([[0.4, 30.2], [35.8, 12.5], [18.3, 0.1], [9.6, 59.7]], (10, 1, 1))
+    assert_finds(track(draw(positions, (37, 61), contrast=30)), positions, error=0.25)
+
+
+def test_positions_are_not_pulled_towards_pixel_centres(draw):
+    x = 28 + 0.05 * np.arange(160)
+    found = track(draw(np.c_[np.full(160, 20.0), x][:, None], contrast=60)).to_dataframe()
+    pull = 2 * np.mean((found.x - x) * np.sin(2 * np.pi * x))
+    assert abs(pull) < 0.02
+
+
+def test_one_spot_in_a_large_frame_is_one_object(draw):
+    positions = np.tile([[300.2, 77.7]], (5, 1, 1))
+    assert_finds(track(draw(positions, (400, 500), contrast=12)), positions, error=0.3)
+
+
+@pytest.mark.parametrize("noise", [0, 5])
+def test_an_empty_video_gives_an_empty_table_and_says_so(noise):
+    with pytest.warns(RangeWarning, match="no objects"):
+        tracks = track(np.random.default_rng(0).normal(100, noise, (20, 128, 128)))
+    assert tracks.to_dataframe().shape == (0, 10)
+    assert tracks.summary().empty
+
+
+def test_blank_frames_leave_gaps_and_no_filled_in_rows(draw, paths):
+    positions = paths.copy()
+    positions[[0, 5, 11]] = np.nan
+    video = draw(positions)
+    video[[0, 5, 11]] = 0
+    assert_finds(track(video), positions)
+
+
+def test_one_bright_flash_is_kept(draw):
+    positions = np.full((30, 1, 2), np.nan)
+    positions[17] = 90.4, 60.2
+    assert track(draw(positions, (128, 128))).to_dataframe().frame.tolist() == [17]
+
+
+def test_one_frame_is_a_video(clip):
+    assert track(clip[0]).count == 3
+
+
+def test_a_given_polarity_selects(draw, paths):
+    video = draw(paths[:, :2]) + draw(paths[:, 2:], contrast=-20, seed=1)
+    assert track(video).settings["polarity"] == "both"
+    assert_finds(track(video, polarity="dark"), paths[:, 2:], error=0.25)
+
+
+def test_dim_spots_survive_beside_a_bright_clump(draw):
+    positions = np.tile(np.indices((4, 4)).reshape(2, -1).T * 22.3 + 12, (8, 1, 1))
+    clump = draw(np.tile([[60, 125]], (8, 1, 1)), (100, 160), width=5, contrast=150, seed=1)
+    found = track(draw(positions, (100, 160), contrast=10) + clump).to_dataframe()
+    assert_finds(found[found.x < 100], positions, error=0.35)
+
+
+def test_a_video_outside_the_models_range_gets_the_remedy(draw, paths):
+    video = draw(paths * 5, (240, 320), width=8)
+    with pytest.warns(RangeWarning) as heard:
+        track(video, "mvae-mie")
+    assert "give --diameter 2" in str(heard[0].message)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"diameter": 0},
+        {"polarity": "grey"},
+        {"threshold": 1},
+        {"memory": -1},
+        {"link_by": "luck"},
+        {"model": "nothing"},
+    ],
+)
+def test_senseless_options_are_refused(options, clip):
+    with pytest.raises(InputError, match=next(iter(options))):
+        track(clip, **options)
+
+
+def test_the_package_refuses_unknown_names():
+    with pytest.raises(AttributeError):
+        _ = deeptrack_e2e.trak

@@ -1,0 +1,62 @@
+import re
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import tifffile
+
+from deeptrack_e2e import InputError, load
+from deeptrack_e2e.models import MVAETracker
+from deeptrack_e2e.simulate._deeptrack import dt
+from deeptrack_e2e.training.callbacks import Progress
+
+PIPELINE = """
+import deeptrack as dt
+import numpy as np
+
+spot = dt.PointParticle(position=lambda: np.random.uniform(4, 20, 2), intensity=100)
+clips = dt.Fluorescence(output_region=(0, 0, 24, 24))(spot) >> dt.Gaussian(sigma=0.1)
+"""
+
+
+def test_the_readmes_example_learns_to_track(tmp_path):
+    readme = (Path(__file__).parents[1] / "README.md").read_text("utf-8")
+    (example,) = (code for code in re.findall(r"```python\n(.*?)```", readme, re.S) if ".fit(" in code)
+    (tmp_path / "example.py").write_text(example)
+    subprocess.run([sys.executable, "example.py"], cwd=tmp_path, check=True)
+    lengths = pd.read_csv(tmp_path / "tracks.csv").groupby("particle").size()
+    assert lengths.tolist() == [3, 3, 3]
+
+
+def test_fit_raises_a_pipelines_mistake_as_itself():
+    with pytest.raises(InputError, match=r"a clip must be .* shape \(3,\)"):
+        MVAETracker().fit(dt.Value([1, 2, 3]), verbose=False)
+
+
+def test_ctrl_c_keeps_the_work_and_resume_finishes_it(run, monkeypatch):
+    Path("mine.py").write_text(PIPELINE)
+    command = ("train", "mvae", "--pipeline", "mine.py:clips", "--epochs", 3)
+    with monkeypatch.context() as patched:
+        patched.setattr(
+            Progress,
+            "on_train_batch_end",
+            lambda self, step, logs: self.bar.n == 1 and step == 4 and signal.raise_signal(signal.SIGINT),
+        )
+        assert run(*command).exit_code == 1
+    assert not Path("model.keras").exists()
+    assert int(load("model.checkpoint.keras").steps_trained) == 15
+    assert "add --resume" in run(*command).stderr
+    assert run(*command, "--resume").exit_code == 0
+    assert int(load("model.keras").steps_trained) == 35
+    assert not Path("model.checkpoint.keras").exists()
+
+
+def test_training_on_a_video_gives_a_model_that_tracks_it(run, clip):
+    tifffile.imwrite("clip.tif", clip)
+    assert run("train", "mvae", "--data", "clip.tif", "--epochs", 3, "-o", "mine.keras").exit_code == 0
+    model = load("mine.keras")
+    assert model.diameter_range[0] < 4.8 < model.diameter_range[1]
+    assert model.track(clip).summary().points.tolist() == [12, 12, 12]
