@@ -58,10 +58,12 @@ def test_every_configuration_trains_and_reloads(keywords, clip, tmp_path):
     np.testing.assert_array_equal(again(normalised), model(normalised))
 
 
-def test_moving_an_object_in_other_frames_leaves_its_position_here(trained, draw):
+def test_moving_an_object_in_other_frames_leaves_its_position_here(draw):
+    model = load("particles")
+
     def explained(shift):
         video = draw([[[20 + shift, 30]], [[20.3, 30.6]], [[21, 31 - shift]]], width=1.2, contrast=80) - 100
-        objects = trained.explain(video[None, ..., None].astype("float32"))
+        objects = model.explain(video[None, ..., None].astype("float32"))
         return [objects[name].numpy()[objects["frame"] == 1] for name in ("position", "appearance")]
 
     (position, appearance), (moved_position, moved_appearance) = explained(0), explained(2.4)

@@ -18,6 +18,7 @@ from deeptrack_e2e.tracks import Entities
 
 # Weak candidates go to the linker too, which keeps those that continue a track.
 _MIN_SCORE, _MIN_PAIR_SCORE = 0.05, 0.02
+_COINCIDING_PAIR_SCORE = 0.3
 _PIXELS_A_BATCH = 512**2
 _MAX_THREADS = 8
 
@@ -54,8 +55,7 @@ def _detect(frames: list[np.ndarray], first: int, detector: Detector, survey: Su
     inside = (np.abs(position - (np.array(raw.shape[1:]) - 1) / 2) <= np.array(raw.shape[1:]) / 2 + 0.5).all(
         axis=-1
     )
-    count = found["count"]
-    score = np.stack([1 - count[:, 0], count[:, 2], count[:, 2]], axis=1)
+    score = _scores(found)
     whole = (score[:, 0] > _MIN_SCORE) & inside[:, 0]
     pair = whole & (score[:, 1] > _MIN_PAIR_SCORE) & inside.all(axis=1)
     chosen = cell, reading = np.nonzero(np.stack([whole, pair, pair], axis=1))
@@ -71,3 +71,12 @@ def _detect(frames: list[np.ndarray], first: int, detector: Detector, survey: Su
         measurements["key"] = found["key"][chosen]
     part_of = np.where(reading == 0, -1, np.arange(len(cell)) - reading)
     return Entities(first + frame, position[chosen], score[chosen], part_of, measurements)
+
+
+def _scores(found: dict[str, np.ndarray]) -> np.ndarray:
+    """For each reading (M, 3), the probability of at least one object, or of two."""
+    count, position = found["count"], found["position"]
+    # Two objects in one place look like a brighter one, so only their tracks may tell them apart.
+    coincide = np.linalg.norm(position[:, 1] - position[:, 2], axis=1) < found["size"][:, 0] / 2
+    two = np.minimum(count[:, 2], np.where(coincide, _COINCIDING_PAIR_SCORE, 1))
+    return np.stack([1 - count[:, 0], two, two], axis=1)

@@ -93,10 +93,9 @@ class Tracker(keras.Model):
         with tf.GradientTape() as tape:
             losses, residual = self.losses_of(clips, objects)
             loss = sum(losses.values())
-        gradients = tape.gradient(loss, self.trainable_weights, unconnected_gradients="zero")
-        self.optimizer.apply(
-            [tf.convert_to_tensor(gradient) for gradient in gradients], self.trainable_weights
-        )
+        pairs = zip(tape.gradient(loss, self.trainable_weights), self.trainable_weights, strict=True)
+        # Some configurations leave a head unused.
+        self.optimizer.apply_gradients([(tf.convert_to_tensor(g), w) for g, w in pairs if g is not None])
         self.steps_trained.assign_add(1)
         self.loss_mean.update_state(loss)
         self.residual_mean.update_state(residual)
