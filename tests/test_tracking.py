@@ -7,7 +7,9 @@ import pytest
 import deeptrack_e2e
 from deeptrack_e2e import InputError, track
 from deeptrack_e2e.errors import RangeWarning
+from deeptrack_e2e.inference.population import limit_overlaps
 from deeptrack_e2e.metrics import gated_metrics
+from deeptrack_e2e.tracks import Entities
 
 
 def table(positions):
@@ -161,3 +163,14 @@ def test_senseless_options_are_refused(options, clip):
 def test_the_package_refuses_unknown_names():
     with pytest.raises(AttributeError):
         _ = deeptrack_e2e.trak
+
+
+def test_spots_that_all_look_double_are_not_all_split():
+    count = 200
+    position = np.repeat(np.random.default_rng(0).uniform(0, 2000, (count, 2)), 3, axis=0)
+    position[1::3] += 1
+    part_of = np.where(np.arange(3 * count) % 3, np.arange(3 * count) // 3 * 3, -1)
+    score = np.where(part_of < 0, 1, np.repeat(np.linspace(0.6, 0.95, count), 3))
+    entities = Entities(np.zeros(3 * count), position, score, part_of, {"diameter": np.full(3 * count, 6)})
+    assert len(limit_overlaps(entities, 2000**2).likelier()) <= count + 6
+    assert len(limit_overlaps(entities, 30**2).likelier()) == 2 * count

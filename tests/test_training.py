@@ -4,14 +4,16 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 import tifffile
 
-from deeptrack_e2e import InputError, load
+from deeptrack_e2e import InputError, load, track
 from deeptrack_e2e.models import MVAETracker
 from deeptrack_e2e.simulate._deeptrack import dt
 from deeptrack_e2e.training.callbacks import Progress
+from deeptrack_e2e.training.review import review
 
 PIPELINE = """
 import deeptrack as dt
@@ -60,3 +62,14 @@ def test_training_on_a_video_gives_a_model_that_tracks_it(run, clip):
     model = load("mine.keras")
     assert model.diameter_range[0] < 4.8 < model.diameter_range[1]
     assert model.track(clip).summary().points.tolist() == [12, 12, 12]
+
+
+def test_a_training_that_went_wrong_is_undone(clip, tmp_path):
+    np.save(tmp_path / "clip.npy", clip)
+    model, rng = load("particles"), np.random.default_rng(0)
+    for weight in model.trainable_weights:
+        weight.assign_add(rng.normal(0, 0.3, weight.shape))
+    review(model, tmp_path / "clip.npy", tmp_path / "seen.png")
+    ours, default = (track(clip, tracker).to_dataframe() for tracker in (model, "particles"))
+    pd.testing.assert_frame_equal(ours, default, atol=0.011)
+    assert (tmp_path / "seen.png").read_bytes().startswith(b"\x89PNG")

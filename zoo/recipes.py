@@ -7,13 +7,26 @@ writes NAME.keras in the current folder, and `python -m deeptrack_e2e.zoo.publis
 
 from operator import itemgetter
 from pathlib import Path
+from typing import Any
 
 import click
 
 from deeptrack_e2e._tensorflow import keras
 from deeptrack_e2e.models import MVAETracker
+from deeptrack_e2e.models.loading import load
 from deeptrack_e2e.simulate import ParticleScenes
-from deeptrack_e2e.training.jobs import train, train_mvae
+from deeptrack_e2e.training.jobs import checkpoint_of, train, train_mvae
+
+_SUPERVISED: dict[str, Any] = {
+    "batch_size": 48,
+    "generator_kwargs": {
+        "batch_function": itemgetter(0),
+        "label_function": itemgetter(1),
+        "min_data_size": 1000,
+        "max_data_size": 20_000,
+        "max_epochs_per_sample": 5,
+    },
+}
 
 
 def mvae_mie(output: Path, resume: bool) -> None:
@@ -22,24 +35,33 @@ def mvae_mie(output: Path, resume: bool) -> None:
 
 
 def particles(output: Path, resume: bool) -> None:
-    """A wider readout, taught the simulation's known positions."""
-    keras.utils.set_random_seed(0)
-    model = MVAETracker(
-        readout_width=160,
-        readout_depth=4,
-        decoder_coordinates="elliptic",
-        learning_rate=3e-3,
-        reduction=None,
-        diameter_range=(2.5, 12.0),
+    """A wider readout, taught known positions: first of round objects, then with rods and texture too."""
+    first_stage = output.with_suffix(".round.keras")
+    if not (resume and first_stage.exists()):
+        keras.utils.set_random_seed(0)
+        model = MVAETracker(
+            readout_width=160,
+            readout_depth=4,
+            decoder_coordinates="elliptic",
+            learning_rate=3e-3,
+            reduction=None,
+            diameter_range=(2.5, 12.0),
+        )
+        train(
+            model, ParticleScenes(rods=0, texture=0), first_stage, resume, epochs=1300, seed=0, **_SUPERVISED
+        )
+    keras.utils.set_random_seed(1)
+    model = load(first_stage)
+    model.optimizer.learning_rate = 1e-3
+    train(
+        model,
+        ParticleScenes(),
+        output,
+        resume and checkpoint_of(output).exists(),
+        epochs=400,
+        seed=1,
+        **_SUPERVISED,
     )
-    pool = {
-        "batch_function": itemgetter(0),
-        "label_function": itemgetter(1),
-        "min_data_size": 1000,
-        "max_data_size": 20_000,
-        "max_epochs_per_sample": 5,
-    }
-    train(model, ParticleScenes(), output, resume, epochs=1300, seed=0, batch_size=48, generator_kwargs=pool)
 
 
 RECIPES = {"mvae-mie": mvae_mie, "particles": particles}

@@ -16,6 +16,8 @@ _MINORITY = 0.1
 # Odds start to fall for candidates that carry less than this share of a typical object's signal.
 _FAINT = 0.3
 _LEAST_FACTOR = 0.003
+# Of the objects that overlap by more than half, at most this share can be told apart in one frame.
+_RESOLVED_SHARE = 0.5
 
 
 def weigh_by_population(entities: Entities, polarity: str | None) -> tuple[Entities, str]:
@@ -39,3 +41,24 @@ def weigh_by_population(entities: Entities, polarity: str | None) -> tuple[Entit
     rescored = np.minimum(entities.score * factor / (score * factor + 1 - score), 1)
     estimated = "bright" if share > 1 - _MINORITY else "dark" if share < _MINORITY else "both"
     return replace(entities, score=rescored), polarity or estimated
+
+
+def limit_overlaps(entities: Entities, pixels: int) -> Entities:
+    """Lower the odds of pairs until no more spots look double than chance meetings explain.
+
+    Compression, motion blur and poor optics make single objects look double. `pixels` counts all frames'.
+    """
+    is_part = entities.part_of >= 0
+    first, sure = np.flatnonzero(is_part)[::2], (entities.score > 0.5) & ~is_part
+    if not sure.any():
+        return entities
+    radius = np.median(entities.measurements["diameter"][sure]) / 2
+    close = np.linalg.norm(entities.position[first] - entities.position[first + 1], axis=1) < radius
+    meetings = float(sure.sum()) ** 2 / pixels * np.pi * radius**2 / 2
+    allowed = int(_RESOLVED_SHARE * meetings + 0.002 * sure.sum() + 5)
+    ranked = np.sort(entities.score[first[close]])[::-1]
+    if len(ranked) <= allowed or ranked[allowed] <= 0.5:
+        return entities
+    factor = max(1 / ranked[allowed] - 1, _LEAST_FACTOR)
+    score = entities.score
+    return replace(entities, score=np.where(is_part, score * factor / (score * factor + 1 - score), score))

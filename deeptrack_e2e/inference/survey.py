@@ -74,10 +74,10 @@ def find_diameter(frames: Sequence[np.ndarray]) -> float | None:
 
 
 def _reduction_for(diameter: float | None, detector: Detector, shape: tuple[int, ...]) -> int:
-    if not diameter or not detector.diameter_range or diameter <= detector.diameter_range[1]:
+    if not diameter or not detector.diameter_range:
         return 1
-    # Reduced objects land well inside the range, which leaves room for those larger than the typical one.
-    wanted = math.ceil(diameter / (0.7 * detector.diameter_range[1]))
+    # Short of the range's end, which leaves room for objects larger than the typical one.
+    wanted = math.ceil(diameter / (0.8 * detector.diameter_range[1]))
     return max(1, min(wanted, min(shape) // _SMALLEST_SIDE))
 
 

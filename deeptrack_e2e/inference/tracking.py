@@ -1,6 +1,5 @@
 """The one road from a video to its tracks."""
 
-import math
 import warnings
 from os import PathLike
 from typing import Any
@@ -11,7 +10,7 @@ from deeptrack_e2e import zoo
 from deeptrack_e2e.errors import InputError, RangeWarning
 from deeptrack_e2e.inference.detection import detect_entities
 from deeptrack_e2e.inference.detector import Detector, load_detector
-from deeptrack_e2e.inference.population import POLARITIES, weigh_by_population
+from deeptrack_e2e.inference.population import POLARITIES, limit_overlaps, weigh_by_population
 from deeptrack_e2e.inference.significance import significant
 from deeptrack_e2e.inference.survey import Survey, check_range, survey_video
 from deeptrack_e2e.io.frames import Video
@@ -63,7 +62,7 @@ def track(
         threshold=threshold,
     )
     table = _table(entities, links)
-    pixels = len(frames) * math.prod(frames.shape) / survey.reduction**2
+    pixels = frames.pixels / survey.reduction**2
     contrast = np.abs(table["contrast"]) / survey.noise
     kept = significant(links.particle, entities.score[links.rows], contrast, pixels, threshold)
     table = {name: column[kept] for name, column in table.items()}
@@ -101,7 +100,8 @@ def _find(
     detector: Detector = load_detector(model) if isinstance(model, str | PathLike) else model.detector()
     survey = survey_video(video, detector, diameter)
     check_range(survey, detector)
-    return survey, *weigh_by_population(detect_entities(video, detector, survey, progress), polarity)
+    entities, polarity = weigh_by_population(detect_entities(video, detector, survey, progress), polarity)
+    return survey, limit_overlaps(entities, video.pixels), polarity
 
 
 def _check_options(diameter: float | None, polarity: str | None, threshold: float) -> None:

@@ -24,6 +24,7 @@ class Video(ABC):
                 f"{name} has frames of {shape[0]} x {shape[1]} pixels; sides must be {MIN_SIDE} to {MAX_SIDE}"
             )
         self.name, self.length, self.shape = name, length, tuple(shape)
+        self.pixels = length * shape[0] * shape[1]
 
     def __len__(self) -> int:
         return self.length

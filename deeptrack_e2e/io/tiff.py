@@ -82,8 +82,9 @@ class TiffVideo(Video):
             ).reshape(key.shape)
         if frames_a_page > 1:
             return image[plane]
+        # In ImageJ's files a palette is only a way to show the intensities.
         if key.photometric == tifffile.PHOTOMETRIC.PALETTE and not self._file.is_imagej:
-            return np.moveaxis(key.colormap[:, image], 0, -1)
+            return np.moveaxis(np.asarray(key.colormap)[:, image], 0, -1)
         return np.moveaxis(image, 0, -1) if key.axes == "SYX" else image
 
     def _page(self, stack: tifffile.TiffPageSeries, number: int) -> np.ndarray:

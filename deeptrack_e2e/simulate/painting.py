@@ -38,15 +38,23 @@ class Particle:
         gain: float,
         stretch: np.ndarray | Sequence[float] = (0, 0),
         tilt: np.ndarray | Sequence[float] = (0, 0),
+        half_axis: np.ndarray | Sequence[float] = (0, 0),
     ) -> None:
-        """Add the object to `canvas`. `stretch` makes it elliptic, and `tilt` lights it from one side."""
-        reach = int(self.reach * (1 + np.abs(stretch).sum()))
+        """Add the object to `canvas`.
+
+        `stretch` makes it elliptic, `tilt` lights it from one side, and `half_axis` draws it out into a rod.
+        """
+        half_length = np.hypot(*half_axis)
+        reach = int(self.reach * (1 + np.abs(stretch).sum()) + half_length)
         rows, columns = (
             slice(max(0, int(centre) - reach), max(0, min(side, int(centre) + reach + 1)))
             for centre, side in zip(position, canvas.shape, strict=True)
         )
         dy = np.arange(rows.start, rows.stop)[:, None] - position[0]
         dx = np.arange(columns.start, columns.stop) - position[1]
+        if half_length:
+            nearest = np.clip((dy * half_axis[0] + dx * half_axis[1]) / half_length**2, -1, 1)
+            dy, dx = dy - nearest * half_axis[0], dx - nearest * half_axis[1]
         along, across = stretch
         distance = np.sqrt((dy * (1 + along) + across * dx) ** 2 + (dx * (1 - along) + across * dy) ** 2)
         lighting = gain + gain * tilt[0] * dy + gain * tilt[1] * dx

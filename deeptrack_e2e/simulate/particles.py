@@ -12,6 +12,7 @@ from deeptrack_e2e.simulate.profiles import intensity_of, log_uniform
 
 MAX_SIZE = 7.0
 _LOOKS = (profiles.spots, profiles.fluorescent_points, profiles.beads, profiles.mie_spheres)
+_ROD_SHARES = (0.65, 0, 0.35, 0)
 _LOOK_SHARES = (0.45, 0.08, 0.18, 0.29)
 # Below this matched-filter signal-to-noise ratio nothing could find an object, so it gets no label.
 _VISIBLE = 3.0
@@ -24,20 +25,36 @@ class ParticleScenes(dt.Feature):
     Resolves to (frames, objects). `frames` is (T, side, side, 1). `objects` is (T, K, 4): y, x, size and
     signed contrast in the frames' units, and NaN where an object is out of view. Objects take new places
     in each frame, so only their looks tell which is which.
+
+    Args:
+        side: The side of a frame in pixels.
+        sequence_length: T.
+        rods: The share of clips whose objects are rods.
+        texture: The share of clips on a strong texture that is coarser than their objects, as inside a cell.
     """
 
     __distributed__ = False
 
-    def __init__(self, side: int = 64, sequence_length: int = 2, **kwargs: Any):
-        super().__init__(side=side, frames=sequence_length, seed=lambda: np.random.randint(2**31), **kwargs)
+    def __init__(self, side: int = 64, sequence_length: int = 2, rods: float = 0.08, texture: float = 0.15):
+        super().__init__(
+            side=side,
+            frames=sequence_length,
+            rods=rods,
+            texture=texture,
+            seed=lambda: np.random.randint(2**31),
+        )
 
-    def get(self, _: Any, side: int, frames: int, seed: int, **__: Any) -> list[np.ndarray]:
+    def get(self, _: Any, side: int, frames: int, rods: float, texture: float, seed: int, **__: Any) -> list:
         rng = np.random.default_rng(seed)
+        has_rods, has_texture = np.random.default_rng([seed, 1]).random(2) < (rods, texture)
         if rng.random() < 0.06:
             light, objects, contrast = _oversized(rng, side, frames)
         else:
-            light, objects, contrast = _scene(rng, side, frames)
+            light, objects, contrast = _scene(rng, side, frames, has_rods)
         light += artefacts.background(rng, side, contrast)
+        if has_texture:
+            length = np.nanmax(objects[..., 2], initial=1.2) * log_uniform(rng, 2.8, 8)
+            light += artefacts.smooth_field(rng, side, length) * contrast * log_uniform(rng, 0.08, 0.5)
         recorded = artefacts.record(rng, light, contrast)
         if rng.random() < 0.025:
             margin = rng.integers(2, 14)
@@ -46,13 +63,21 @@ class ParticleScenes(dt.Feature):
         return [recorded[..., None], objects]
 
 
-def _scene(rng: np.random.Generator, side: int, frames: int) -> tuple[np.ndarray, np.ndarray, float]:
+def _scene(
+    rng: np.random.Generator, side: int, frames: int, rods: bool = False
+) -> tuple[np.ndarray, np.ndarray, float]:
     """Light (T, side, side) in units of the noise, its labels, and the objects' typical contrast."""
-    kind = _LOOKS[rng.choice(len(_LOOKS), p=_LOOK_SHARES)]
+    kind = _LOOKS[rng.choice(len(_LOOKS), p=_ROD_SHARES if rods else _LOOK_SHARES)]
     small = kind is profiles.spots and rng.random() < 0.65
     width = log_uniform(rng, 0.9, 2.2) if small else log_uniform(rng, 1.1, 5.2)
+    width = min(width, 1 + width / 3) if rods else width
+    half_length = min(7, width * rng.uniform(1.8, 4.5)) if rods else 0
     look = kind(rng, width)
-    crowd = min(42, side**2 / (22 * width**2)) * log_uniform(rng, 0.12, 1) * (rng.random() > 0.03)
+    crowd = (
+        min(42, side**2 / (22 * width * (width + half_length)))
+        * log_uniform(rng, 0.12, 1)
+        * (rng.random() > 0.03)
+    )
     particles = [Particle.of(look()) for _ in range(rng.poisson(crowd + 0.7) if crowd else 0)]
     particles = [particle for particle in particles if particle.size < MAX_SIZE]
     light, objects = np.zeros((frames, side, side), "float32"), np.full((frames, len(particles), 4), np.nan)
@@ -70,15 +95,22 @@ def _scene(rng: np.random.Generator, side: int, frames: int) -> tuple[np.ndarray
     stretch = rng.choice([0.02, 0.12, 0.4], p=(0.72, 0.2, 0.08))
     tilt = rng.normal(0, 0.06, 2) / width * (rng.random() < 0.25)
     flicker, spacing = rng.choice([0.01, 0.05, 0.2]), rng.choice([0, 2 * width], p=(0.8, 0.2))
+    half_lengths = half_length * rng.uniform(0.7, 1.2, len(particles)) if rods else np.zeros(len(particles))
     for frame, labels in zip(light, objects, strict=True):
         canvas = np.zeros((side, side), "complex64" if coherent else "float32")
         for row, position in _positions(rng, side, len(particles), width, spacing):
             particle, gain = particles[row], gains[row] * np.exp(flicker * rng.standard_normal())
-            particle.paint(canvas, position, gain, rng.normal(0, stretch / 2, 2).clip(-0.4, 0.4), tilt)
+            axis = (
+                half_lengths[row] * np.sin(rng.uniform(0, np.pi) + np.array([0, np.pi / 2]))
+                if rods
+                else (0, 0)
+            )
+            particle.paint(canvas, position, gain, rng.normal(0, stretch / 2, 2).clip(-0.4, 0.4), tilt, axis)
             if particle.energy * abs(gain) * unit > _VISIBLE and all(
                 abs(position - (side - 1) / 2) < side / 2 + 1
             ):
-                labels[row] = *position, particle.size, particle.peak * gain * unit
+                size = np.hypot(particle.size, 0.65 * half_lengths[row])
+                labels[row] = *position, size, particle.peak * gain * unit
         frame[:] = intensity_of(canvas) * unit
     return light, objects, contrast
 
@@ -91,7 +123,7 @@ def _positions(
     for row in np.flatnonzero(rng.random(count - 1) < 0.07):
         positions[row + 1] = positions[row] + rng.normal(0, 1.5 + width, 2)
     too_near = np.tril(np.linalg.norm(positions[:, None] - positions, axis=-1) < spacing, -1).any(axis=1)
-    return [(row, positions[row]) for row in np.flatnonzero(~too_near)]
+    return [(row, positions[row]) for row in np.flatnonzero(~too_near).tolist()]
 
 
 def _oversized(rng: np.random.Generator, side: int, frames: int) -> tuple[np.ndarray, np.ndarray, float]:

@@ -100,5 +100,5 @@ def draw_batch(samples: Sequence[tuple[Any, Any]], size: int, rng: np.random.Gen
         (size, *np.max([np.shape(label) for label in labels], axis=0).astype(int)), np.nan, "float32"
     )
     for row, label in enumerate(labels):
-        padded[(row, *map(slice, np.shape(label)))] = label
+        padded[(slice(row, row + 1), *(slice(side) for side in np.shape(label)))] = label
     return np.array(inputs), padded

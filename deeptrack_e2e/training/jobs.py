@@ -58,7 +58,7 @@ def train(
     **fitting: Any,
 ) -> None:
     """Fit a model, or the checkpoint that takes its place, `finish` it, and save it without its optimiser."""
-    checkpoint = output.with_suffix(".checkpoint.keras")
+    checkpoint = checkpoint_of(output)
     if resume and not checkpoint.exists():
         raise InputError(f"there is no {checkpoint} to resume from")
     if not resume and checkpoint.exists():
@@ -81,6 +81,11 @@ def train(
     log.info("Wrote %s", output)
 
 
+def checkpoint_of(output: Path) -> Path:
+    """Where the unfinished training of a model is kept."""
+    return output.with_suffix(".checkpoint.keras")
+
+
 def load_pipeline(address: str) -> Any:
     """Run the user's file, and take from it a DeepTrack feature, or a function that returns one."""
     file, _, name = address.rpartition(":")
@@ -91,6 +96,9 @@ def load_pipeline(address: str) -> Any:
         pipeline = runpy.run_path(file).get(name)
         if callable(pipeline) and not isinstance(pipeline, dt.Feature):
             pipeline = pipeline()
+        if isinstance(pipeline, dt.Feature):
+            # Most mistakes show in the first sample.
+            pipeline.update()()
     except Exception as error:
         raise InputError(f"{file} failed: {error!r}") from error
     if not isinstance(pipeline, dt.Feature):

@@ -1,9 +1,12 @@
 """After learning from a video: is the model better than it was, and what does it see?"""
 
 import logging
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from deeptrack_e2e import zoo
 from deeptrack_e2e.inference.survey import Survey, survey_video
@@ -20,6 +23,39 @@ _SHARES_OF_THE_CHANGE = (0.8, 0.4)
 _PICTURE_SIDE = 80
 
 
+@dataclass(frozen=True)
+class Continuity:
+    """What can be said of tracks without a truth.
+
+    Attributes:
+        links: Links between neighbouring frames. Missed objects lower it.
+        ends: Points without such a link. Misses and false points both raise it.
+        squared_step: The links' median squared length. Position noise raises it.
+    """
+
+    links: int
+    ends: int
+    squared_step: float
+
+    @classmethod
+    def of(cls, runs: list[Tracks]) -> Self:
+        steps = pd.concat(
+            tracks.to_dataframe().groupby("particle")[["frame", "y", "x"]].diff() for tracks in runs
+        )
+        links = steps[steps.frame == 1]
+        return cls(
+            len(links), len(steps) - len(links), (links.y**2 + links.x**2).median() if len(links) else 0
+        )
+
+    def is_as_good_as(self, other: Self) -> bool:
+        """Within what chance gives between two equally good models."""
+        return (
+            self.links >= 0.98 * other.links
+            and self.ends <= 1.15 * other.ends + 0.002 * other.links
+            and self.squared_step <= 1.1 * other.squared_step
+        )
+
+
 def review(model: Tracker, source: Path, picture: Path) -> None:
     """Keep as much of the change from the default model as leaves the tracks no worse, and draw it."""
     with open_video(source) as video:
@@ -30,17 +66,17 @@ def review(model: Tracker, source: Path, picture: Path) -> None:
         for weight, old in zip(_detecting_weights(model), _detecting_weights(start), strict=True)
     ]
     start.reduction = model.reduction
-    links_before, ends_before = _continuity(track_runs(runs, start))
+    before = Continuity.of(track_runs(runs, start))
     for share in (*_SHARES_OF_THE_CHANGE, 0):
         for weight, old, change in changes:
             weight.assign(old + share * change)
         tracks = track_runs(runs, model)
-        links, ends = _continuity(tracks)
-        if links >= 0.98 * links_before and ends <= 1.15 * ends_before + 0.002 * links:
+        now = Continuity.of(tracks)
+        if now.is_as_good_as(before):
             break
     if share:
         log.info(
-            "Links: %d before, %d now. Loose ends: %d before, %d now.", links_before, links, ends_before, ends
+            f"Links went from {before.links} to {now.links}, loose ends from {before.ends} to {now.ends}."
         )
     else:
         log.info("Training did not improve the tracks, so the model detects as `%s` does.", zoo.DEFAULT)
@@ -54,12 +90,6 @@ def _detecting_weights(model: Tracker) -> list:
         for layer in (model.encoder, model.readout, model.attention.to_keys)
         for w in layer.trainable_weights
     ]
-
-
-def _continuity(runs: list[Tracks]) -> tuple[int, int]:
-    """Links between neighbouring frames, and points without one. Misses and false points both make ends."""
-    links = sum(int((tracks.to_dataframe().groupby("particle").frame.diff() == 1).sum()) for tracks in runs)
-    return links, sum(map(len, runs)) - links
 
 
 def _draw(model: Tracker, runs: list[np.ndarray], tracks: list[Tracks], survey: Survey, path: Path) -> None:

@@ -52,9 +52,10 @@ def cut_clips(
     for number, run in enumerate(runs):
         for start in starts:
             window = np.array([survey.normalise(frame) for frame in run[start : start + length]])
-            points = tracks and [
-                points_in(tracks[number], start + step, survey.reduction) for step in range(length)
-            ]
+            frames = range(start, start + length)
+            points = (
+                [points_in(tracks[number], frame, survey.reduction) for frame in frames] if tracks else None
+            )
             size = np.minimum(window.shape[1:], _SIDE)
             for centre in _centres(window[0], math.ceil(_CLIPS / len(runs) / len(starts)), rng):
                 top, left = corner = np.clip(centre - rng.integers(size), 0, window.shape[1:] - size)
