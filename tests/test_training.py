@@ -10,6 +10,7 @@ import pytest
 import tifffile
 
 from deeptrack_e2e import InputError, load, track
+from deeptrack_e2e._tensorflow import keras
 from deeptrack_e2e.models import MVAETracker
 from deeptrack_e2e.simulate._deeptrack import dt
 from deeptrack_e2e.training.callbacks import Progress
@@ -73,3 +74,14 @@ def test_a_training_that_went_wrong_is_undone(clip, tmp_path):
     ours, default = (track(clip, tracker).to_dataframe() for tracker in (model, "particles"))
     pd.testing.assert_frame_equal(ours, default, atol=0.011)
     assert (tmp_path / "seen.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_with_positions_as_labels_it_learns_sizes_too(draw):
+    keras.utils.set_random_seed(0)
+    positions = np.random.default_rng(0).uniform(2, 22, (200, 2, 1, 2))
+    clips = np.array([draw(places, (24, 24), seed=seed) for seed, places in enumerate(positions)])
+    model = MVAETracker(readout_width=32, readout_depth=1, warmup_steps=50)
+    model.fit(clips[..., None], positions, epochs=20, verbose=False)
+    found = model.track(draw([[[9.3, 14.6]]] * 5, (24, 24), seed=1000)).to_dataframe().median()
+    assert (found.y, found.x) == pytest.approx((9.3, 14.6), abs=0.3)
+    assert found.diameter == pytest.approx(4.8, rel=0.25)

@@ -91,7 +91,9 @@ def check_range(survey: Survey, detector: Detector) -> None:
     if detector.reduction is None:
         remedy = "record at another magnification, or "
     else:
-        remedy = f"give --diameter {diameter:.0f} to rescale, use --model {zoo.DEFAULT}, or "
+        remedy = f"use --model {zoo.DEFAULT}, or "
+        if diameter > high or survey.reduction > 1:
+            remedy = f"give --diameter {diameter:.0f} to rescale, {remedy}"
     warnings.warn(
         f"the objects are about {diameter:.1f} px wide, and this model is for {low:.1f} to {high:.1f} px: "
         f"{remedy}train on this video with `e2e-track train mvae --data VIDEO`",

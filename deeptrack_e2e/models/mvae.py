@@ -146,16 +146,24 @@ class MVAETracker(Tracker):
         reconstruction, residual = vae_loss(real["frames"], real["painted"], real["kl"], beta)
         losses = {"vae": reconstruction}
         if self.dream and not supervised:
-            losses |= self._dream_losses(keras.tree.map_structure(ops.stop_gradient, real))
+            losses |= self._dream_losses(real)
         if objects is not None:
             frames = self.fold(clips)[0]
             labels = ops.reshape(objects, (ops.shape(frames)[0], -1, 4))
             taught = detection_losses(self, frames, labels, ops.shape(clips)[1])
-            # Its own earlier tracks keep dirt from becoming objects. Positions are left to the dream.
-            losses |= taught if supervised else {"anchor": _ANCHOR * (taught["grid"] + taught["count"])}
+            if not supervised:
+                # Its own earlier tracks keep dirt from becoming objects, and sizes from taking in the
+                # background that the decoder paints around them. Positions are left to the dream.
+                taught = {"anchor": _ANCHOR * (taught["grid"] + taught["count"]), "looks": taught["looks"]}
+            elif self.dream:
+                # Labels that are positions alone leave size and contrast to the dream.
+                unknown = ~ops.any(ops.isfinite(objects[..., 2]))
+                taught["looks"] += tf.cond(unknown, lambda: self._dream_losses(real)["looks"], lambda: 0.0)
+            losses |= taught
         return losses, residual
 
     def _dream_losses(self, real: dict[str, Tensor]) -> dict[str, Tensor]:
+        real = keras.tree.map_structure(ops.stop_gradient, real)
         lesson = tf.cond(
             self.steps_trained < self.warmup_steps,
             lambda: (real["frames"], contrast_peaks(real["frames"]), 1),

@@ -15,7 +15,7 @@ from deeptrack_e2e.models.base import Tracker
 from deeptrack_e2e.models.loading import load
 from deeptrack_e2e.report.picture import save_reconstructions
 from deeptrack_e2e.tracks import Tracks
-from deeptrack_e2e.training.video_samples import points_in, read_runs, track_runs
+from deeptrack_e2e.training.video_samples import objects_in, read_runs, track_runs
 
 log = logging.getLogger("deeptrack_e2e")
 # Weights between the old and the new keep most of the gain and less of what was overlearned.
@@ -96,7 +96,7 @@ def _draw(model: Tracker, runs: list[np.ndarray], tracks: list[Tracks], survey: 
     run, found = max(zip(runs, tracks, strict=True), key=lambda pair: len(pair[1]))
     panels = []
     for number in np.unique(np.linspace(0, len(run) - 1, 4).astype(int)):
-        frame, points = survey.normalise(run[number]), points_in(found, number, survey.reduction)
+        frame, points = survey.normalise(run[number]), objects_in(found, number, survey)[:, :2]
         centre = points[len(points) // 2] if len(points) else np.zeros(2)
         corner = np.maximum(
             np.minimum(centre - _PICTURE_SIDE / 2, np.subtract(frame.shape, _PICTURE_SIDE)), 0

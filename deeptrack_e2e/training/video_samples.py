@@ -9,7 +9,7 @@ import numpy as np
 
 from deeptrack_e2e.errors import InputError, RangeWarning
 from deeptrack_e2e.inference.normalise import without_holes
-from deeptrack_e2e.inference.survey import Survey
+from deeptrack_e2e.inference.survey import DIAMETERS_A_SIZE, Survey
 from deeptrack_e2e.inference.tracking import track
 from deeptrack_e2e.io.frames import Video
 from deeptrack_e2e.tracks import Tracks
@@ -53,14 +53,12 @@ def cut_clips(
         for start in starts:
             window = np.array([survey.normalise(frame) for frame in run[start : start + length]])
             frames = range(start, start + length)
-            points = (
-                [points_in(tracks[number], frame, survey.reduction) for frame in frames] if tracks else None
-            )
+            objects = [objects_in(tracks[number], frame, survey) for frame in frames] if tracks else None
             size = np.minimum(window.shape[1:], _SIDE)
             for centre in _centres(window[0], math.ceil(_CLIPS / len(runs) / len(starts)), rng):
                 top, left = corner = np.clip(centre - rng.integers(size), 0, window.shape[1:] - size)
                 clip = window[:, top : top + size[0], left : left + size[1], None].copy()
-                clips.append((clip, _objects([frame - corner for frame in points], size) if points else None))
+                clips.append((clip, _cropped(objects, corner, size) if objects else None))
     return [clips[index] for index in rng.permutation(len(clips))]
 
 
@@ -71,15 +69,18 @@ def _centres(frame: np.ndarray, count: int, rng: np.random.Generator) -> np.ndar
     return np.transpose(np.unravel_index(drawn, frame.shape))
 
 
-def points_in(tracks: Tracks, frame: int, reduction: int) -> np.ndarray:
-    """A frame's points (n, 2), in reduced pixels."""
+def objects_in(tracks: Tracks, frame: int, survey: Survey) -> np.ndarray:
+    """A frame's objects (n, 4: y, x, size, contrast) in the units of its normalised image."""
     here = tracks.columns["frame"] == frame
-    return (np.c_[tracks.columns["y"][here], tracks.columns["x"][here]] + 0.5) / reduction - 0.5
+    y, x, diameter, contrast = (tracks.columns[name][here] for name in ("y", "x", "diameter", "contrast"))
+    position = (np.c_[y, x] + 0.5) / survey.reduction - 0.5
+    return np.c_[position, diameter / (DIAMETERS_A_SIZE * survey.reduction), contrast / survey.noise]
 
 
-def _objects(points: list[np.ndarray], size: np.ndarray) -> np.ndarray:
-    inside = [frame[((frame > -1.5) & (frame < size + 0.5)).all(axis=1)] for frame in points]
-    objects = np.full((len(points), 1 + max(map(len, inside)), 4), np.nan, "float32")
-    for frame, places in zip(objects, inside, strict=True):
-        frame[: len(places), :2] = places
-    return objects
+def _cropped(frames: list[np.ndarray], corner: np.ndarray, size: np.ndarray) -> np.ndarray:
+    moved = [objects - [*corner, 0, 0] for objects in frames]
+    inside = [rows[((rows[:, :2] > -1.5) & (rows[:, :2] < size + 0.5)).all(axis=1)] for rows in moved]
+    padded = np.full((len(frames), 1 + max(map(len, inside)), 4), np.nan, "float32")
+    for frame, rows in zip(padded, inside, strict=True):
+        frame[: len(rows)] = rows
+    return padded
