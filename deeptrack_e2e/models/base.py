@@ -1,6 +1,7 @@
 """What every tracker can do: train on a pipeline, track, and be saved."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import islice
 from os import PathLike
 from pathlib import Path
@@ -174,7 +175,7 @@ class Tracker(keras.Model):
         """The model as the tracking road takes it."""
         if self._run is None:
             graph = tf.function(self.detect, autograph=False).get_concrete_function(FRAMES)
-            self._run = lambda frames: {name: row.numpy() for name, row in graph(tf.constant(frames)).items()}
+            self._run = partial(_run_graph, graph)
         return Detector(self._run, self.reduction, self.diameter_range)
 
     def track(self, video: Any, **options: Any) -> Tracks:
@@ -207,3 +208,10 @@ class Tracker(keras.Model):
         check_output(path, suffix=".keras")
         with atomic(path) as scratch:
             super().save(scratch, **kwargs)
+
+
+def _run_graph(graph: Callable[[Tensor], dict[str, Tensor]], frames: np.ndarray) -> dict[str, np.ndarray]:
+    # On several threads, oneDNN convolves a lone frame a hundred times more slowly than it does two.
+    found = graph(tf.constant(np.concatenate([frames, frames]) if len(frames) == 1 else frames))
+    wanted = found["frame"].numpy() < len(frames)
+    return {name: values.numpy()[wanted] for name, values in found.items()}
