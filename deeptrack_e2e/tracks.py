@@ -1,14 +1,16 @@
 """The plain data that detection, linking and writing share."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.io.atomic import atomic, check_output
+from deeptrack_e2e.masks import Masks
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -37,6 +39,17 @@ class Entities:
     def __len__(self) -> int:
         return len(self.frame)
 
+    def __getitem__(self, chosen: np.ndarray) -> "Entities":
+        """Some rows, by a boolean array. Parts must come with their whole."""
+        part_of = self.part_of[chosen]
+        return Entities(
+            self.frame[chosen],
+            self.position[chosen],
+            self.score[chosen],
+            np.where(part_of < 0, -1, np.cumsum(chosen)[part_of] - 1),
+            {name: values[chosen] for name, values in self.measurements.items()},
+        )
+
     def likelier(self, threshold: float = 0.5) -> np.ndarray:
         """The rows that pass `threshold` on their own frame's evidence, with one reading of each spot."""
         is_part = self.part_of >= 0
@@ -64,11 +77,14 @@ class Tracks:
 
     Attributes:
         columns: The table, starting with `frame, particle, y, x, score`.
-        settings: What was estimated from the input, or given in its place.
+        settings: The record of the run, which JSON can hold: the model, the input, and what was
+            estimated from it or given in its place.
+        masks: Each row's pixels, if the objects were segmented.
     """
 
     columns: dict[str, np.ndarray]
     settings: dict[str, Any] = field(default_factory=dict)
+    masks: Masks | None = None
 
     def __len__(self) -> int:
         return len(self.columns["frame"])
@@ -80,6 +96,32 @@ class Tracks:
     def count(self) -> int:
         """The number of tracks."""
         return len(np.unique(self.columns["particle"]))
+
+    @property
+    def frames(self) -> range:
+        """The numbers of the frames that were looked at, empty ones included."""
+        if "frames" in self.settings:
+            return range(*self.settings["frames"])
+        frame = self.columns["frame"]
+        return range(min(0, int(frame.min(initial=0))), int(frame.max(initial=-1)) + 1)
+
+    def take(self, rows: np.ndarray) -> "Tracks":
+        """Some of the rows, by row numbers or by a boolean array."""
+        columns = {name: values[rows] for name, values in self.columns.items()}
+        return replace(self, columns=columns, masks=None if self.masks is None else self.masks.take(rows))
+
+    def label_frames(self) -> Iterator[np.ndarray]:
+        """An image for each of `frames`, in which an object's pixels hold its id."""
+        if self.masks is None:
+            raise InputError("these tracks have no masks; they come from a cell model, or from linking masks")
+        frame, particle = self.columns["frame"], self.columns["particle"]
+        order = np.argsort(frame, kind="stable")
+        starts, stops = (np.searchsorted(frame[order], self.frames, side) for side in ("left", "right"))
+        dtype = np.promote_types(np.uint16, np.min_scalar_type(particle.max(initial=0)))
+        return (
+            self.masks.paint(order[start:stop], particle[order[start:stop]], dtype)
+            for start, stop in zip(starts, stops, strict=True)
+        )
 
     def to_dataframe(self) -> "pd.DataFrame":
         """The table as trackpy's functions take it."""

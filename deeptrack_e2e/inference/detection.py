@@ -62,8 +62,8 @@ def _detect(frames: list[np.ndarray], first: int, detector: Detector, survey: Su
     frame = found["frame"][cell].astype(int)
     measurements = {
         "uncertainty": found["uncertainty"][chosen] * scale,
-        "diameter": found["size"][chosen] * (DIAMETERS_A_SIZE * scale),
-        "contrast": found["contrast"][chosen] * survey.noise,
+        "diameter": np.minimum(found["size"][chosen], 1e6) * (DIAMETERS_A_SIZE * scale),
+        "contrast": np.minimum(found["contrast"][chosen], 1e6) * survey.noise,
         "polarity": found["polarity"][chosen],
     }
     measurements |= measure_intensity(raw, frame, position[chosen], survey.diameter or 5.0 * scale)
