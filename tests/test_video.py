@@ -123,10 +123,11 @@ def test_images_of_unequal_size_are_refused(clip, tmp_path):
 @pytest.mark.parametrize(
     ("array", "cause"),
     [
-        (np.zeros((2, 2, 20, 20)), "has shape"),
+        (np.zeros((2, 2, 20, 20)), "say what is not time"),
+        (np.zeros(20), "has shape"),
         (np.zeros((0, 20, 20)), "no frames"),
         (np.zeros((5, 5, 20)), "sides must be"),
-        (np.broadcast_to(0, (2, 9000, 20)), "sides must be"),
+        (np.broadcast_to(0, (2, 17000, 20)), "sides must be"),
         (np.zeros((2, 20, 20), complex), "not intensities"),
     ],
 )

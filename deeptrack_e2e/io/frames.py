@@ -1,30 +1,44 @@
-"""What every video reader offers, and the reader of arrays."""
+"""A video: the selected frames of a stack."""
 
-import logging
-from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from threading import Lock
 from typing import Any, Self
 
 import numpy as np
 
 from deeptrack_e2e.errors import InputError
+from deeptrack_e2e.io.axes import Layout
+from deeptrack_e2e.io.calibration import Calibration
+from deeptrack_e2e.io.selection import Box
+from deeptrack_e2e.io.stack import Stack, first_line
 
-MIN_SIDE, MAX_SIDE = 8, 8192
-log = logging.getLogger("deeptrack_e2e")
+Reader = Callable[[tuple[int, ...]], np.ndarray]
 
 
-class Video(ABC):
-    """Grey frames (H, W), read one at a time in their stored type. Use it in a `with` block."""
+class Video:
+    """Grey frames (H, W), read one at a time in their stored type. Use it in a `with` block.
 
-    def __init__(self, name: str, length: int, shape: tuple[int, ...]):
-        if length == 0:
-            raise InputError(f"{name} has no frames")
-        if min(shape) < MIN_SIDE or max(shape) > MAX_SIDE:
-            raise InputError(
-                f"{name} has frames of {shape[0]} x {shape[1]} pixels; sides must be {MIN_SIDE} to {MAX_SIDE}"
-            )
-        self.name, self.length, self.shape = name, length, tuple(shape)
-        self.pixels = length * shape[0] * shape[1]
+    Attributes:
+        shape: The (H, W) of the frames that it gives, and `whole_shape` of those in the file.
+        numbers: Each frame's number in the file.
+        box: Where its frames lie in the file's.
+        region: None, or a boolean (H, W) that is true where objects are wanted.
+        source: The file's name, or None for an array.
+        selection: The keywords of `open_video` that chose these frames, as JSON can hold them.
+    """
+
+    calibration = Calibration()
+    source: str | None = None
+    owns_file = True
+
+    def __init__(self, stack: Stack, layout: Layout, numbers: range, box: Box, region: np.ndarray | None):
+        self._stack, self._layout, self._lock = stack, layout, Lock()
+        self.numbers, self.box, self.region = numbers, box, region
+        self.name, self.length, self.whole_shape = stack.name, len(numbers), stack.shape
+        self.shape: tuple[int, ...] = tuple(side.stop - side.start for side in box)
+        self.pixels = self.length * self.shape[0] * self.shape[1]
+        self.selection: dict[str, Any] = {}
 
     def __len__(self) -> int:
         return self.length
@@ -39,65 +53,101 @@ class Video(ABC):
         return (self[index] for index in range(self.length))
 
     def __getitem__(self, index: int) -> np.ndarray:
-        try:
-            frame = self._read(index)
-        except InputError:
-            raise
-        except Exception as error:  # Each codec has errors of its own.
-            raise InputError(f"{self.name} is damaged at frame {index}: {_first_line(error)}") from error
-        if frame.dtype.kind not in "buif":
-            raise InputError(f"{self.name} holds {frame.dtype} values, not intensities")
-        frame = grey(frame)
-        if frame.shape != self.shape:
-            raise InputError(
-                f"{self.name}: frame {index} has shape {frame.shape}, but the first has {self.shape}"
-            )
-        return frame
+        if self._layout.colour is None:
+            return self._frame(index, self._stack.read_grey)
+        return self._frame(index, self._stack.read)[..., self._layout.colour]
+
+    def channels(self, index: int) -> np.ndarray:
+        """Every channel or colour of a frame, (C, H, W). Grey that was saved as RGB is one channel."""
+        if (axis := self._layout.channels) is not None:
+            count = self._stack.sizes[axis]
+            return np.stack([self._frame(index, self._stack.read_grey, channel) for channel in range(count)])
+        if self._layout.colour == 3 or self._has_colour:
+            colours = np.moveaxis(self._frame(index, self._stack.read), -1, 0)
+            return colours if self._layout.colour == 3 else colours[:3]
+        return self[index][None]
+
+    @property
+    def coloured(self) -> bool:
+        """Whether the frames are the grey of a coloured video, whose R, G and B `channels` gives."""
+        return self._layout.channels is None and self._layout.colour is None and self._has_colour
 
     def spread(self, count: int) -> list[int]:
         """Up to `count` frame numbers, evenly from the first to the last."""
         return np.linspace(0, self.length - 1, min(count, self.length)).round().astype(int).tolist()
 
-    @abstractmethod
-    def _read(self, index: int) -> np.ndarray:
-        """One frame, (H, W) or (H, W, samples)."""
-
-    def close(self) -> None:  # noqa: B027
+    def close(self) -> None:
         """Release the file, if one is open."""
+        if self.owns_file:
+            self._stack.close()
 
+    @cached_property
+    def _has_colour(self) -> bool:
+        if self._stack.colours < 3:
+            return False
+        return any(_is_coloured(self._frame(index, self._stack.read)) for index in self.spread(5))
 
-class ArrayVideo(Video):
-    """An array (T, H, W) or (T, H, W, 1, 3 or 4), one such image, or a list of frames."""
-
-    def __init__(self, frames: Any, name: str = "the array"):
-        if isinstance(frames, list | tuple):
-            shape = (len(frames), *np.shape(frames[0] if frames else np.empty((0, 0))))
-        else:
-            shape = np.shape(frames)
-        coloured = len(shape) > 2 and shape[-1] in (1, 3, 4)
-        axes = shape[:-1] if coloured else shape
-        if len(axes) == 2:
-            frames, axes = [frames], (1, *axes)
-        if len(axes) != 3:
-            raise InputError(f"{name} has shape {shape}; a video is (T, H, W), or (T, H, W, 3) in colour")
-        super().__init__(name, axes[0], axes[1:])
-        self._frames = frames
-
-    def _read(self, index: int) -> np.ndarray:
-        return np.asarray(self._frames[index])
-
-
-def grey(frame: np.ndarray) -> np.ndarray:
-    """The mean of a frame's colours, without its alpha."""
-    if frame.ndim == 2:
+    def _frame(self, index: int, read: Reader, channel: int | None = None) -> np.ndarray:
+        layout, number = self._layout, self.numbers[index]
+        place = list(layout.index)
+        for axis, value in ((layout.time, number), (layout.channels, channel)):
+            if axis is not None and value is not None:
+                place[axis] = value
+        if layout.depth is None:
+            return self._plane(read, place, number)
+        depths = self._stack.sizes[layout.depth]
+        frame: Any = None
+        for place[layout.depth] in range(depths):
+            plane = self._plane(read, place, number)
+            if layout.projection == "max":
+                frame = plane if frame is None else np.fmax(frame, plane)
+            else:
+                frame = (0 if frame is None else frame) + plane.astype(np.float32) / depths
         return frame
-    return frame[..., 0] if frame.shape[-1] < 3 else frame[..., :3].mean(axis=-1, dtype="float32")
+
+    def _plane(self, read: Reader, place: list[int], number: int) -> np.ndarray:
+        try:
+            with self._lock:
+                plane = read(tuple(place))
+        except (InputError, PermissionError):
+            raise
+        except Exception as error:  # Each codec has errors of its own.
+            raise InputError(f"{self.name} is damaged at frame {number}: {first_line(error)}") from error
+        if plane.dtype.kind not in "buif":
+            raise InputError(f"{self.name} holds {plane.dtype} values, not intensities")
+        if plane.shape[:2] != self.whole_shape or plane.ndim > 3:
+            raise InputError(
+                f"{self.name}: frame {number} has shape {plane.shape}, but the first has {self.whole_shape}"
+            )
+        return plane[self.box].astype(plane.dtype.newbyteorder("="), copy=False)
 
 
-def unreadable(name: str, kind: str, error: Exception) -> InputError:
-    """The error for a file that its library could not open."""
-    return InputError(f"{name} is truncated, damaged or not {kind}: {_first_line(error)}")
+class LabelVideo(Video):
+    """Frames of labels, whose numbers are never averaged or looked up in a palette."""
+
+    def __getitem__(self, index: int) -> np.ndarray:
+        frame = self._frame(index, self._stack.read_labels)
+        if frame.ndim == 2:
+            return frame.view(np.uint8) if frame.dtype == bool else frame
+        if self._layout.colour is not None or frame.shape[-1] < 3:
+            return frame[..., self._layout.colour or 0]
+        red, green, blue = np.moveaxis(frame[..., :3], -1, 0)
+        if frame.dtype != np.uint8:
+            if (red != green).any() or (red != blue).any():
+                raise InputError(
+                    f"{self.name} has {frame.dtype} colours, not labels; choose one with --channel"
+                )
+            return red
+        # One number for each colour. A grey keeps its own, and so stays the same in frames without colour.
+        wide = red.astype(np.int32)
+        return (red ^ blue).astype(np.int32) << 16 | (red ^ green).astype(np.int32) << 8 | wide
 
 
-def _first_line(error: Exception) -> str:
-    return (getattr(error, "strerror", None) or str(error) or type(error).__name__).splitlines()[0]
+def _is_coloured(frame: np.ndarray) -> bool:
+    """Whether colours differ by more than compression makes them in a grey picture."""
+    if frame.ndim < 3 or frame.shape[-1] < 3:
+        return False
+    red, green, blue = np.nan_to_num(np.moveaxis(frame[..., :3], -1, 0).astype(np.float32))
+    tint = np.maximum(np.abs(red - green), np.abs(blue - green))
+    floor = 3 if frame.dtype == np.uint8 else 0
+    return bool(np.mean(tint > max(floor, 0.03 * np.ptp(green))) > 1e-4)

@@ -1,5 +1,7 @@
 """Opens a video with the reader that its name calls for. Only that reader's library is imported."""
 
+import os
+from copy import copy
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -7,36 +9,140 @@ from typing import Any
 import numpy as np
 
 from deeptrack_e2e.errors import InputError
-from deeptrack_e2e.io.frames import ArrayVideo, Video, unreadable
-from deeptrack_e2e.io.suffixes import ARRAYS, IMAGES, MOVIES, TIFFS
+from deeptrack_e2e.io.axes import Choice, lay_out
+from deeptrack_e2e.io.frames import LabelVideo, Video
+from deeptrack_e2e.io.readers.arrays import NpyStack, stack_of
+from deeptrack_e2e.io.selection import chosen_frames, chosen_region, is_mask_file
+from deeptrack_e2e.io.stack import Stack
+from deeptrack_e2e.io.suffixes import ARRAYS, IMAGES, MOVIES, NIKON, TIFFS, is_glob
+
+_ZARR_MARKS = ("zarr.json", ".zgroup", ".zarray")
 
 
-def open_video(source: Any) -> Video:
-    """Open a TIFF stack, a folder of images, a movie, a NumPy file, an array or a list of frames."""
-    if not isinstance(source, str | PathLike):
-        return ArrayVideo(source)
-    path = Path(source)
-    suffix = path.suffix.lower()
-    if not path.exists():
+def open_video(
+    source: Any,
+    *,
+    channel: Choice = None,
+    z: Choice = None,
+    position: Choice = None,
+    frames: Any = None,
+    roi: Any = None,
+    pixel_size: float | None = None,
+    fps: float | None = None,
+) -> Video:
+    """Open a video, and select from it. Numbers count from 0.
+
+    Args:
+        source: A TIFF, ND2, movie or `.npy` file, an OME-Zarr, a folder, glob or list of images, an array
+            (NumPy, dask, zarr, xarray), a pims reader or a list of frames.
+        channel: The channel to track, by number or name, or "red", "green" or "blue".
+        z: A depth, or "max" or "mean" for a projection.
+        position: A stage position.
+        frames: "START:STOP:STEP", a slice or a range.
+        roi: A box, as "Y0:Y1,X0:X1" or two slices; or a mask, as an image file or an array.
+        pixel_size: In µm, in place of the file's.
+        fps: Frames a second, in place of the file's.
+    """
+    return _open(Video, source, channel, z, position, frames, roi, pixel_size, fps)
+
+
+def open_labels(source: Any, **selection: Any) -> Video:
+    """Open a stack of label masks, and keep its numbers exactly. The keywords are those of `open_video`."""
+    return _open(LabelVideo, source, **selection)
+
+
+def _open(
+    kind: type[Video],
+    source: Any,
+    channel: Choice = None,
+    z: Choice = None,
+    position: Choice = None,
+    frames: Any = None,
+    roi: Any = None,
+    pixel_size: float | None = None,
+    fps: float | None = None,
+) -> Video:
+    given = {"channel": channel, "z": z, "position": position, "frames": frames, "roi": roi}
+    given = {option: value for option, value in given.items() if value is not None}
+    if isinstance(source, Video) and not given:
+        borrowed = copy(source)
+        borrowed.owns_file, borrowed.calibration = False, source.calibration.overridden(pixel_size, fps)
+        return borrowed
+    stack = _open_stack(source, int(str(position)) if str(position).isdecimal() else 0)
+    try:
+        calibration = stack.calibration.overridden(pixel_size, fps)
+        layout = lay_out(stack, channel, z, position)
+        numbers = chosen_frames(frames, 1 if layout.time is None else stack.sizes[layout.time], stack.name)
+        box, region = chosen_region(_read_mask(roi) if is_mask_file(roi) else roi, stack.shape, stack.name)
+    except BaseException:
+        stack.close()
+        raise
+    video = kind(stack, layout, numbers, box, region)
+    video.calibration, video.selection = calibration, _recorded(given, video)
+    video.source = os.fspath(source) if isinstance(source, str | PathLike) else None
+    return video
+
+
+def _recorded(given: dict[str, Any], video: Video) -> dict[str, Any]:
+    record = {option: int(str(value)) if str(value).isdecimal() else value for option, value in given.items()}
+    if "frames" in given:
+        record["frames"] = f"{video.numbers.start}:{video.numbers.stop}:{video.numbers.step}"
+    if "roi" in given:
+        box = ",".join(f"{side.start}:{side.stop}" for side in video.box)
+        record["roi"] = os.path.abspath(given["roi"]) if is_mask_file(given["roi"]) else box
+    return record
+
+
+def _read_mask(path: str | PathLike[str]) -> np.ndarray:
+    with open_labels(path) as mask:
+        if len(mask) > 1:
+            raise InputError(f"the --roi mask must be one image, but {path} has {len(mask)}")
+        return mask[0]
+
+
+def _open_stack(source: Any, position: int) -> Stack:
+    if isinstance(source, str | PathLike):
+        return _open_path(Path(source), position)
+    if isinstance(source, list | tuple) and source and isinstance(source[0], str | PathLike):
+        from deeptrack_e2e.io.readers.folder import FolderStack
+
+        return FolderStack([Path(path) for path in source], "the list of images")
+    return stack_of(source)
+
+
+def _open_path(path: Path, position: int) -> Stack:
+    if not path.exists() and not is_glob(path):
         raise InputError(f"{path} does not exist")
-    if path.is_dir() or suffix in IMAGES:
-        from deeptrack_e2e.io.images import ImagesVideo, images_in
+    if any((path / mark).is_file() for mark in _ZARR_MARKS):
+        from deeptrack_e2e.io.readers.ome_zarr import open_zarr
 
-        return ImagesVideo(images_in(path) if path.is_dir() else [path], str(path))
+        return open_zarr(path, position)
+    if not path.is_file():
+        from deeptrack_e2e.io.readers.folder import open_folder
+
+        return open_folder(path)
+    return _open_file(path, position)
+
+
+def _open_file(path: Path, position: int) -> Stack:
+    suffix = path.suffix.lower()
     if suffix in TIFFS:
-        from deeptrack_e2e.io.tiff import TiffVideo
+        from deeptrack_e2e.io.readers.tiff import TiffStack
 
-        return TiffVideo(path)
+        return TiffStack(path, position)
+    if suffix in IMAGES:
+        from deeptrack_e2e.io.readers.images import ImageStack
+
+        return ImageStack(path)
     if suffix in MOVIES:
-        from deeptrack_e2e.io.movie import MovieVideo
+        from deeptrack_e2e.io.readers.movie import MovieStack
 
-        return MovieVideo(path)
+        return MovieStack(path)
+    if suffix in NIKON:
+        from deeptrack_e2e.io.readers.nikon import NikonStack
+
+        return NikonStack(path)
     if suffix in ARRAYS:
-        try:
-            frames = np.lib.format.open_memmap(path, mode="r")
-        except (ValueError, EOFError) as error:
-            raise unreadable(str(path), "a NumPy array", error) from error
-        return ArrayVideo(frames, str(path))
-    raise InputError(
-        f"{path} is not a video; give a folder of images or {', '.join((*TIFFS, *MOVIES, *ARRAYS))}"
-    )
+        return NpyStack(path)
+    kinds = ", ".join((".tif", *MOVIES, ".gif", *NIKON, *ARRAYS))
+    raise InputError(f"{path} is not a video; give a folder of images, an OME-Zarr, or {kinds}")

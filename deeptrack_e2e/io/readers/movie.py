@@ -6,30 +6,44 @@ from pathlib import Path
 import av
 import numpy as np
 
-from deeptrack_e2e.io.frames import Video, unreadable
+from deeptrack_e2e.io.calibration import Calibration, seconds
+from deeptrack_e2e.io.stack import Stack, check_size, parsing
 
 # Seeking restarts at a key frame, so decoding on is cheaper for short hops.
 _LONGEST_HOP = 250
 
 
-class MovieVideo(Video):
+class MovieStack(Stack):
     """Each stored frame exactly once, whatever the frame rate."""
 
     def __init__(self, path: Path):
         self._path = path
-        try:
-            with self._open() as container:
-                stream = container.streams.video[0]
-                self._times = _frame_times(container, stream)
-                shape = stream.codec_context.height, stream.codec_context.width
-        except PermissionError:
-            raise
-        except (av.FFmpegError, IndexError, EOFError) as error:
-            raise unreadable(str(path), "a video", error) from error
-        super().__init__(str(path), len(self._times), shape)
+        with parsing(path, "a video"), self._open() as container:
+            stream = container.streams.video[0]
+            shape, pixels = (stream.height, stream.width), stream.format
+            if pixels is None:
+                raise EOFError("it has no frame that can be decoded")
+            check_size(str(path), [stream.frames or 1], shape)
+            self._times = _frame_times(container, stream)
+            colours = 1 if pixels.name.startswith(("gray", "mono", "ya")) else 3
+            rate = stream.guessed_rate or stream.average_rate
+        super().__init__(str(path), "T", [len(self._times)], shape, colours)
+        interval = seconds(1 / rate, "s") if rate else None
+        self.calibration = Calibration.stated("the movie's playback rate", None, None, interval)
         self._container = self._open()
         self._frames: Iterator[av.VideoFrame] = self._container.decode(video=0)
         self._next = 0
+        self._last: av.VideoFrame
+
+    def read(self, index: tuple[int, ...]) -> np.ndarray:
+        if self.colours == 1:
+            return self.read_grey(index)
+        frame = self._decode(index[0])
+        return frame.to_ndarray(format="rgb48le" if _is_deep(frame) else "rgb24")
+
+    def read_grey(self, index: tuple[int, ...]) -> np.ndarray:
+        frame = self._decode(index[0])
+        return frame.to_ndarray(format="gray16le" if _is_deep(frame) else "gray")
 
     def close(self) -> None:
         self._container.close()
@@ -38,7 +52,9 @@ class MovieVideo(Video):
         # Absolute, so that FFmpeg never takes a name with a colon for an address.
         return av.open(str(self._path.absolute()), metadata_errors="ignore")
 
-    def _read(self, index: int) -> np.ndarray:
+    def _decode(self, index: int) -> av.VideoFrame:
+        if index == self._next - 1:
+            return self._last
         if index < self._next:
             self.close()
             self._container = self._open()
@@ -51,10 +67,14 @@ class MovieVideo(Video):
         else:
             for _ in range(index + 1 - self._next):
                 frame = next(self._frames)
-        self._next = index + 1
+        self._next, self._last = index + 1, frame
         if frame.is_corrupt:
             raise EOFError("the frame can't be decoded")
-        return frame.to_ndarray(format="gray16le" if frame.format.components[0].bits > 8 else "gray")
+        return frame
+
+
+def _is_deep(frame: av.VideoFrame) -> bool:
+    return frame.format.components[0].bits > 8
 
 
 def _frame_times(container: av.container.InputContainer, stream: av.VideoStream) -> list[int | None]:

@@ -1,0 +1,81 @@
+"""OME-Zarr images, collections and plates, and plain Zarr arrays."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from deeptrack_e2e.errors import InputError
+from deeptrack_e2e.io.calibration import Calibration, microns, seconds
+from deeptrack_e2e.io.optional import require
+from deeptrack_e2e.io.readers.arrays import ChunkedStack, letters_of
+from deeptrack_e2e.io.stack import Stack, parsing
+
+
+class _OnePosition(ChunkedStack):
+    """An image that is one of several, and was opened for that reason."""
+
+    def __init__(self, array: Any, name: str, letters: str, positions: int):
+        super().__init__(array, name, letters)
+        self.axes, self.sizes = self.axes + "P", (*self.sizes, positions)
+
+    def read(self, index: tuple[int, ...]) -> np.ndarray:
+        return super().read(index[:-1])
+
+
+def open_zarr(path: Path, position: int) -> Stack:
+    """The finest level of the image at one position."""
+    zarr = require("zarr", "zarr", f"reading {path}")
+    with parsing(path, "an OME-Zarr"):
+        root = zarr.open(path.absolute(), mode="r")
+        if isinstance(root, zarr.Array):
+            return ChunkedStack(
+                root, str(path), letters_of(getattr(root.metadata, "dimension_names", ()) or ())
+            )
+        images = _images(root)
+        if not images:
+            raise InputError(f"{path} holds no OME-Zarr image; give the folder of one array in it")
+        image = images[min(position, len(images) - 1)]
+        scales = _ome(image)["multiscales"][0]
+        # Before version 0.4 axes were bare names, and before 0.3 always these five.
+        axes = [axis if isinstance(axis, dict) else {"name": axis} for axis in scales.get("axes", "tczyx")]
+        letters = letters_of([a["type"] if a.get("type") in ("time", "channel") else a["name"] for a in axes])
+        stack = _OnePosition(image[scales["datasets"][0]["path"]], str(path), letters, len(images))
+        stack.calibration = _calibration(scales, axes, letters)
+        names = [channel.get("label") for channel in _ome(image).get("omero", {}).get("channels", [])]
+        stack.channel_names = names if all(names) else []
+        return stack
+
+
+def _ome(group: Any) -> dict[str, Any]:
+    """Version 0.5 keeps its metadata under one key."""
+    attributes = group.attrs.asdict()
+    return attributes.get("ome", attributes)
+
+
+def _images(group: Any) -> list[Any]:
+    metadata = _ome(group)
+    if "multiscales" in metadata:
+        return [group]
+    members = metadata.get("plate", {}).get("wells") or metadata.get("well", {}).get("images") or []
+    paths = [member["path"] for member in members] or sorted(
+        filter(str.isdecimal, group.group_keys()), key=int
+    )
+    return [image for path in paths for image in _images(group[path])]
+
+
+def _calibration(scales: dict[str, Any], axes: list[dict[str, Any]], letters: str) -> Calibration:
+    steps = [
+        step
+        for level in (scales["datasets"][0], scales)
+        for step in level.get("coordinateTransformations", [])
+    ]
+    factors = [step["scale"] for step in steps if "scale" in step]
+    if not factors:
+        return Calibration()
+    scale = np.prod(factors, axis=0)
+    stated = {
+        letter: (size, axis.get("unit")) for letter, size, axis in zip(letters, scale, axes, strict=True)
+    }
+    height, width, interval = (stated.get(letter, (None, None)) for letter in "YXT")
+    return Calibration.stated("OME-Zarr metadata", microns(*height), microns(*width), seconds(*interval))

@@ -1,0 +1,163 @@
+"""TIFF stacks."""
+
+import logging
+from bisect import bisect_right
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import accumulate
+from logging.handlers import BufferingHandler
+from math import prod
+from pathlib import Path
+
+import numpy as np
+import tifffile
+
+from deeptrack_e2e.io.readers.tiff_tags import claimed_sizes, described
+from deeptrack_e2e.io.stack import Stack, check_size, parsing
+
+# tifffile's letters. Micro-Manager's positions are its R.
+_AXES = {"T": "T", "Z": "Z", "C": "C", "E": "C", "S": "C", "R": "P", "M": "P", "P": "P"}
+
+
+class TiffStack(Stack):
+    """One series, or several that were appended to one file. Of OME's positions, one is opened."""
+
+    def __init__(self, path: Path, position: int = 0):
+        self.name = str(path)
+        with _complaints(self.name):
+            self._file = tifffile.TiffFile(path)
+        try:
+            with _complaints(self.name):
+                self._survey(position)
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self._file.close()
+
+    def read(self, index: tuple[int, ...]) -> np.ndarray:
+        plane = self.read_labels(index)
+        return (
+            np.moveaxis(self._palette[:, plane.astype(np.intp)], 0, -1)
+            if self._palette is not None
+            else plane
+        )
+
+    def read_labels(self, index: tuple[int, ...]) -> np.ndarray:
+        number = 0
+        for place, size in zip(index[self._skipped :], self.sizes[self._skipped :], strict=True):
+            number = number * size + place
+        which = bisect_right(self._starts, number) - 1
+        series, number = self._series[which], number - self._starts[which]
+        key = series.keyframe
+        page, plane = divmod(
+            number, (self._starts[which + 1] - self._starts[which]) * key.size // series.size
+        )
+        image = self._page(series, page).reshape(key.shaped)  # planar samples, depth, H, W, samples
+        if self._samples_are_colours:
+            image = np.moveaxis(image[:, plane], 0, -1).reshape(*image.shape[2:4], -1)
+            return image[..., 0] if image.shape[-1] == 1 else image
+        outer, sample = divmod(plane, image.shape[-1])
+        return image.reshape(-1, *image.shape[2:])[outer, ..., sample]
+
+    def _survey(self, position: int) -> None:
+        first = self._file.pages.first
+        check_size(self.name, claimed_sizes(self._file), (first.imagelength, first.imagewidth))
+        # Other series of another size are thumbnails and previews.
+        shape = _image_shape(self._file.series[0])
+        series = [
+            s for s in self._file.series if _image_shape(s) == shape or (s.kind == "ome" and "T" in s.axes)
+        ]
+        positions = len(series) if series[0].kind == "ome" else 1
+        self._series = [series[min(position, positions - 1)]] if positions > 1 else series
+        series = self._series
+        self._offsets = {
+            id(s): s.dataoffset if s.parent is self._file and not s.is_multifile else None for s in series
+        }
+        last = self._offsets[id(series[-1])]
+        if last is not None and last + series[-1].nbytes > self._file.filehandle.size:
+            raise EOFError("its last frames are missing")
+        key = series[0].keyframe
+        self._samples_are_colours = _has_colours(series[0], alone=len(series) == 1)
+        # In ImageJ's files a palette is only a way to show the intensities.
+        has_palette = key.photometric == tifffile.PHOTOMETRIC.PALETTE and not self._file.is_imagej
+        self._palette = np.asarray(key.colormap) if has_palette else None
+        axes, sizes = self._outer_axes()
+        self._skipped = int(positions > 1)
+        colours = 3 if has_palette else key.samplesperpixel if self._samples_are_colours else 1
+        sizes = [positions] * self._skipped + sizes
+        super().__init__(self.name, "P" * self._skipped + axes, sizes, _image_shape(series[0]), colours)
+        self.calibration, self.channel_names = described(self._file, self._file.series.index(series[0]))
+
+    def _outer_axes(self) -> tuple[str, list[int]]:
+        """The axes besides a plane's. Appended series follow each other in time."""
+        inner = "YXS" if self._samples_are_colours else "YX"
+        layouts = [self._long_axes(series, inner) for series in self._series]
+        self._starts = [0, *accumulate(prod(size for _, size in layout) for layout in layouts)]
+        layout = layouts[0]
+        if len(layouts) > 1:
+            rest = layout[1:] if layout and layout[0][0] in "T?" else layout
+            if any(
+                other[len(other) - len(rest) :] != rest or len(other) > len(rest) + 1 for other in layouts
+            ):
+                raise ValueError("its stacks have different axes")
+            layout = [("T", self._starts[-1] // prod(size for _, size in rest)), *rest]
+        return "".join(axis for axis, _ in layout), [size for _, size in layout]
+
+    def _long_axes(self, series: tifffile.TiffPageSeries, inner: str) -> list[tuple[str, int]]:
+        axes = list(zip(series.axes, series.shape, strict=True))
+        if self._samples_are_colours and "S" not in series.axes:
+            # Colours that the metadata calls channels.
+            del axes[-3 if series.keyframe.axes == "SYX" else -1]
+        long = [(_AXES.get(axis, "?"), size) for axis, size in axes if axis not in inner and size > 1]
+        return [(a if [b for b, _ in long].count(a) == 1 else "?", size) for a, size in long]
+
+    def _page(self, series: tifffile.TiffPageSeries, number: int) -> np.ndarray:
+        key, offset = series.keyframe, self._offsets[id(series)]
+        if offset is not None:
+            # Also the only way into ImageJ's large files, which describe their first frame alone.
+            self._file.filehandle.seek(offset + number * key.nbytes)
+            return self._file.filehandle.read_array(self._file.byteorder + series.dtype.char, key.size)
+        with _complaints(self.name):
+            page = series[number]
+            if page is None:
+                raise EOFError(f"plane {number} is missing")
+            handle = page.parent.filehandle
+            if handle is self._file.filehandle:
+                return page.asarray()
+            handle.open()  # OME may keep planes in other files.
+            with handle:
+                return page.asarray()
+
+
+def _has_colours(series: tifffile.TiffPageSeries, alone: bool) -> bool:
+    """Whether a pixel's samples are its colours, and not channels or frames."""
+    key = series.keyframe
+    if key.photometric not in (tifffile.PHOTOMETRIC.RGB, tifffile.PHOTOMETRIC.YCBCR):
+        alpha = key.samplesperpixel == 2 and key.extrasamples[0] != tifffile.EXTRASAMPLE.UNSPECIFIED
+        return key.samplesperpixel == 1 or alpha
+    if key.axes != "SYX":
+        return True
+    # tifffile saves three or four grey frames, or channels, as the planes of one colour image.
+    by_tifffile = series.kind == "shaped" or key.software.startswith("tifffile")
+    return "S" in series.axes and not (alone and by_tifffile and series.size == key.size)
+
+
+def _image_shape(series: tifffile.TiffPageSeries) -> tuple[int, int]:
+    return series.keyframe.imagelength, series.keyframe.imagewidth
+
+
+@contextmanager
+def _complaints(name: str) -> Iterator[None]:
+    """tifffile logs a broken chain of frames and carries on with fewer. For us that is an error."""
+    logger, heard = logging.getLogger("tifffile"), BufferingHandler(capacity=10**6)
+    logger.addHandler(heard)
+    try:
+        with parsing(name, "a TIFF file"):
+            yield
+            for record in heard.buffer:
+                if record.levelno >= logging.ERROR and "TiffTag" not in record.getMessage():
+                    raise EOFError(record.getMessage().rpartition("> ")[2])
+    finally:
+        logger.removeHandler(heard)
