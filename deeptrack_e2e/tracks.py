@@ -14,6 +14,9 @@ from deeptrack_e2e.masks import Masks
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.axes import Axes
+
+    from deeptrack_e2e.analysis.diffusion import Diffusion
 
 
 @dataclass(frozen=True)
@@ -129,20 +132,76 @@ class Tracks:
 
         return pd.DataFrame(self.columns)
 
-    def summary(self) -> "pd.DataFrame":
-        """One row a track: its span, its number of points, and its mean position and score."""
-        return (
-            self.to_dataframe()
-            .groupby("particle", as_index=False)
-            .agg(
-                first_frame=("frame", "min"),
-                last_frame=("frame", "max"),
-                points=("frame", "size"),
-                y=("y", "mean"),
-                x=("x", "mean"),
-                score=("score", "mean"),
-            )
-        )
+    def summary(
+        self, *, pixel_size: float | None = None, fps: float | None = None, drift: bool = True
+    ) -> "pd.DataFrame":
+        """One row a track: its span, its motion and, for cells, its descent and growth.
+
+        The columns are listed in docs/analysis.md, and the arguments are those of `diffusion`.
+        """
+        from deeptrack_e2e.analysis.summary import summary
+        from deeptrack_e2e.analysis.units import Units
+
+        return summary(self, Units.of(self, pixel_size, fps), drift)
+
+    def diffusion(
+        self,
+        *,
+        pixel_size: float | None = None,
+        fps: float | None = None,
+        drift: bool = True,
+        max_lag: int | None = None,
+    ) -> "Diffusion":
+        """The diffusion constant of all the tracks together, with its 95% interval.
+
+        Args:
+            pixel_size: In µm. By default the video's calibration, or else results are in pixels.
+            fps: Frames a second. By default the video's calibration, or else results are in frames.
+            drift: Whether to remove the motion that the objects share, if there are enough of them.
+            max_lag: The end of the fit range, in frames. By default it suits the noise.
+        """
+        from deeptrack_e2e.analysis.diffusion import diffusion
+        from deeptrack_e2e.analysis.units import Units
+
+        return diffusion(self, Units.of(self, pixel_size, fps), drift, max_lag)
+
+    def describe(self) -> str:
+        """The main results in a few lines: diffusion for particles, growth and descent for cells."""
+        from deeptrack_e2e.analysis.summary import describe
+
+        return describe(self)
+
+    def edit(self, corrections: str | PathLike[str]) -> "Tracks":
+        """New tracks, with the steps of a corrections file applied to the table, masks and lineage."""
+        from deeptrack_e2e.analysis.corrections import read_corrections
+        from deeptrack_e2e.analysis.editing import edit
+
+        return edit(self, read_corrections(Path(corrections)))
+
+    def plot(
+        self, kind: str = "tracks", *, image: np.ndarray | None = None, ax: "Axes | None" = None
+    ) -> "Axes":
+        """Draw the "tracks", over an `image` if one is given, or the "msd", "growth" or "lineage"."""
+        from deeptrack_e2e.report.plots import plot
+
+        return plot(self, kind, image, ax)
+
+    def save_report(self, path: str | PathLike[str], video: Any = None, *, name: str = "tracks.csv") -> None:
+        """Write a page for viewing and correcting the tracks, which it calls by the file `name`."""
+        from deeptrack_e2e.report.html import save_report
+
+        save_report(self, video, Path(path), name)
+
+    def save_overlay(self, path: str | PathLike[str], video: Any = None) -> None:
+        """Write an MP4 of the tracks, drawn on the `video` if one is given."""
+        from deeptrack_e2e.report.movie import save_movie
+
+        save_movie(self, video, Path(path))
+
+    def _repr_html_(self) -> str:
+        from deeptrack_e2e.report.notebook import as_html
+
+        return as_html(self)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the table as CSV."""

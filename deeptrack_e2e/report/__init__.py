@@ -1,1 +1,1 @@
-"""Pictures of results."""
+"""Pictures, movies and pages of results."""

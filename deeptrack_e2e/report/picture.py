@@ -4,29 +4,44 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from matplotlib import colormaps
 from matplotlib.figure import Figure
 
 from deeptrack_e2e.io.atomic import atomic
+from deeptrack_e2e.report.plots import draw_frame, draw_objects, draw_paths
 from deeptrack_e2e.tracks import Tracks
 
 
 def save_overlay(frame: np.ndarray, number: int, tracks: Tracks, path: Path) -> None:
-    """Write a picture of frame `number`, with each track up to there and a ring on each object in it."""
+    """Write a picture of frame `number`, with each track up to there and a mark on each object in it."""
     height, width = frame.shape
     figure = Figure(figsize=(8, 8 * height / width))
     axes = figure.add_axes((0, 0, 1, 1))
-    axes.imshow(frame, cmap="gray")
     axes.set_axis_off()
-    axes.autoscale(False)
-    table = tracks.to_dataframe()
-    for order, (_, path_so_far) in enumerate(table[table.frame <= number].groupby("particle")):
-        colour = colormaps["hsv"](order * 0.618 % 1)
-        axes.plot(path_so_far.x, path_so_far.y, color=colour, linewidth=1)
-        now = path_so_far[path_so_far.frame == number]
-        axes.plot(now.x, now.y, "o", color=colour, fillstyle="none", markersize=15)
+    draw_frame(axes, frame)
+    draw_paths(axes, tracks.take(tracks.columns["frame"] <= number))
+    draw_objects(axes, tracks.take(tracks.columns["frame"] == number), max(frame.shape))
     with atomic(path) as scratch:
         figure.savefig(scratch, dpi=110)
+
+
+def save_preview(
+    frames: Sequence[np.ndarray], found: Sequence[Tracks], path: Path, numbers: Sequence[int] | None = None
+) -> None:
+    """Write a picture of a few frames, each beside a copy with what was `found` in it, in its own pixels."""
+    height, width = frames[0].shape
+    panel = 7 * np.array([width, height]) / max(height, width)
+    figure = Figure(figsize=(2 * max(panel[0], 2), len(frames) * (panel[1] + 0.4)), layout="constrained")
+    for place, (plain, marked) in enumerate(figure.subplots(len(frames), 2, squeeze=False)):
+        for axes in (plain, marked):
+            draw_frame(axes, frames[place])
+            axes.set_axis_off()
+        objects = found[place]
+        draw_objects(marked, objects, max(height, width))
+        number = objects.columns["frame"][:1] if numbers is None else [numbers[place]]
+        plain.set_title(f"Frame {number[0]}" if len(number) else "")
+        marked.set_title(f"{len(objects)} found")
+    with atomic(path) as scratch:
+        figure.savefig(scratch, dpi=120)
 
 
 def save_reconstructions(panels: Sequence[tuple[np.ndarray, np.ndarray, np.ndarray]], path: Path) -> None:

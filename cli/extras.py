@@ -1,0 +1,67 @@
+"""What `predict`, `link` and `edit` can write beside the tracks."""
+
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from deeptrack_e2e.cli.options import Command
+from deeptrack_e2e.io.atomic import atomic, check_output
+from deeptrack_e2e.report.names import ENDINGS, beside
+
+if TYPE_CHECKING:
+    from deeptrack_e2e.tracks import Tracks
+
+log = logging.getLogger("deeptrack_e2e")
+
+_HELP = {
+    "summary": "Print the diffusion constant or the growth, and write one row a track to",
+    "report": "Write a page for viewing, checking and correcting the tracks to",
+    "overlay": "Write the video with the tracks drawn on it to",
+}
+
+
+def extra_options(command: Command) -> Command:
+    """Add --summary, --report and --overlay."""
+    for name in reversed(_HELP):
+        command = click.option(f"--{name}", is_flag=True, help=f"{_HELP[name]} NAME{ENDINGS[name]}.")(command)
+    return command
+
+
+@dataclass(frozen=True)
+class Extras:
+    """The extra outputs that were asked for."""
+
+    wanted: tuple[str, ...] = ()
+
+    @classmethod
+    def take(cls, options: dict[str, Any]) -> "Extras":
+        """Remove the keywords of `extra_options` from a command's own."""
+        return cls(tuple(name for name in _HELP if options.pop(name)))
+
+    def check(self, output: Path, inputs: Iterable[Path] = ()) -> None:
+        """Refuse, before any work, extras that can't be written beside the tracks at `output`."""
+        inputs = list(inputs)
+        for name in self.wanted:
+            check_output(beside(output, name), inputs)
+
+    def write(self, tracks: "Tracks", output: Path, video: Path | None) -> None:
+        """Write the extras beside the tracks at `output`. `video` is None if there are no images."""
+        for name in self.wanted:
+            path = beside(output, name)
+            if name == "summary":
+                _summarise(tracks, path)
+            elif name == "report":
+                tracks.save_report(path, video, name=output.name)
+            else:
+                tracks.save_overlay(path, video)
+            log.info("Wrote the %s to %s", name, path)
+
+
+def _summarise(tracks: "Tracks", path: Path) -> None:
+    with atomic(path) as scratch:
+        tracks.summary().to_csv(scratch, index=False, float_format="%.7g")
+    click.echo(tracks.describe())

@@ -1,0 +1,1 @@
+"""From tracks to answers: motion, growth, lineage and corrections."""

@@ -1,0 +1,111 @@
+"""The measured positions of tracks, in the order and the form that their statistics need."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from deeptrack_e2e.errors import InputError
+from deeptrack_e2e.tracks import Tracks
+
+_MOST_FRAMES = 10**6
+
+
+def numbers(tracks: Tracks, name: str) -> np.ndarray | None:
+    """A column as floats, or None if there is none or it holds a user's text."""
+    values = tracks.columns.get(name)
+    return values.astype(float) if values is not None and values.dtype.kind in "biuf" else None
+
+
+def filled_in(tracks: Tracks) -> np.ndarray:
+    """Which rows were interpolated, not measured."""
+    marks = numbers(tracks, "interpolated")
+    return np.zeros(len(tracks), bool) if marks is None else marks > 0
+
+
+def track_order(tracks: Tracks) -> np.ndarray:
+    """The row numbers by track, and then by frame."""
+    frame, particle = tracks.columns["frame"], tracks.columns["particle"]
+    order = np.lexsort((frame, particle))
+    twice = order[1:][(np.diff(particle[order]) == 0) & (np.diff(frame[order]) == 0)]
+    if len(twice):
+        raise InputError(f"track {particle[twice[0]]} has more than one row in frame {frame[twice[0]]}")
+    return order
+
+
+def timeline(tracks: Tracks) -> range:
+    """The frames that were looked at: those in the record, or else the evenly spaced ones that hold the rows."""
+    seen, frames = np.unique(tracks.columns["frame"]).astype(np.int64).tolist(), tracks.frames
+    if seen and ("frames" not in tracks.settings or not all(frame in frames for frame in seen)):
+        frames = range(seen[0], seen[-1] + 1, max(int(np.gcd.reduce(np.diff(seen).astype(np.int64))), 1))
+    if len(frames) > _MOST_FRAMES:
+        raise InputError(f"the tracks span {len(frames):,} frames; at most {_MOST_FRAMES:,} can be shown")
+    return frames
+
+
+@dataclass(frozen=True)
+class Paths:
+    """The rows that were measured, by track and then by frame.
+
+    Attributes:
+        ids: Every track's id, in rising order.
+        rows: Each point's row in the table.
+        track: Each point's place in `ids`.
+        time: Each point's time from the first, in strides.
+        position: (N, 2) or (N, 3), in pixels.
+        stride: The frames from one look to the next: 5 if every fifth frame was tracked.
+    """
+
+    ids: np.ndarray
+    rows: np.ndarray
+    track: np.ndarray
+    time: np.ndarray
+    position: np.ndarray
+    stride: int
+
+    @classmethod
+    def of(cls, tracks: Tracks) -> "Paths":
+        ids, track = np.unique(tracks.columns["particle"], return_inverse=True)
+        depth = numbers(tracks, "z")
+        axes = "zyx" if depth is not None and len(depth) and np.ptp(depth) > 0 else "yx"
+        position = np.column_stack([tracks.columns[axis] for axis in axes]).astype(float)
+        rows = track_order(tracks)
+        rows = rows[(~filled_in(tracks) & np.isfinite(position).all(axis=1))[rows]]
+        frame = tracks.columns["frame"].astype(np.int64)
+        frame -= frame.min() if len(frame) else 0
+        stride = max(int(np.gcd.reduce(frame)), 1)
+        return cls(ids, rows, track[rows], frame[rows] // stride, position[rows], stride)
+
+    @property
+    def dimensions(self) -> int:
+        return self.position.shape[1]
+
+    @cached_property
+    def points(self) -> np.ndarray:
+        """The number of points in each track."""
+        return self.total(self.track).astype(int)
+
+    def total(self, track: np.ndarray, values: np.ndarray | None = None) -> np.ndarray:
+        """For each track, the sum of the values that belong to it, or their number."""
+        return np.bincount(track, values, len(self.ids)).astype(float)
+
+    def mean(self, track: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """For each track, the mean of the values that belong to it, or NaN."""
+        return ratio(self.total(track, values), self.total(track))
+
+    def pairs(self, lag: int) -> tuple[np.ndarray, np.ndarray]:
+        """The points of one track that are `lag` strides apart, as the earlier ones and the later ones."""
+        key = self.track * (self.time.max(initial=0) + lag + 1) + self.time
+        later = np.searchsorted(key, key + lag).clip(max=len(key) - 1)
+        earlier = np.flatnonzero(key[later] == key + lag)
+        return earlier, later[earlier]
+
+    def squared_steps(self, lag: int) -> tuple[np.ndarray, np.ndarray]:
+        """The points that have another `lag` strides later, and the squared distance to it."""
+        earlier, later = self.pairs(lag)
+        return earlier, np.square(self.position[later] - self.position[earlier]).sum(axis=1)
+
+
+def ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
+    """`above / below`, and NaN where `below` is not positive."""
+    return above / np.where(below > 0, below, np.nan)

@@ -1,0 +1,133 @@
+"""What the report's page is told about the tracks. page/data.js reads it."""
+
+import json
+import shlex
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from deeptrack_e2e import __version__
+from deeptrack_e2e.analysis import cells, corrections
+from deeptrack_e2e.analysis.paths import Paths, filled_in, numbers, track_order
+from deeptrack_e2e.analysis.summary import are_cells
+from deeptrack_e2e.analysis.units import Units
+from deeptrack_e2e.errors import InputError
+from deeptrack_e2e.masks import Masks
+from deeptrack_e2e.report.footage import Footage
+from deeptrack_e2e.report.marks import outlines, ring_radius
+from deeptrack_e2e.report.names import beside
+from deeptrack_e2e.tracks import Tracks
+
+_GRAINS = 10**5  # across the view: how finely positions are kept
+_STEP_BINS = 40
+
+
+def content(tracks: Tracks, footage: Footage, name: str) -> dict[str, Any]:
+    """Plain values that JSON can hold."""
+    tracks, frames, side = tracks.take(track_order(tracks)), footage.frames, max(footage.box[2:])
+    units, of_cells = Units.of(tracks), are_cells(tracks)
+    tick, unit = units.clock(len(frames) * frames.step)
+    steps = beside(name, "corrections").name
+    return {
+        "name": name,
+        "version": __version__,
+        "settings": {
+            key: _as_text(value) for key, value in tracks.settings.items() if value not in (None, {})
+        },
+        "frames": {"start": frames.start, "step": frames.step, "count": max(len(frames), 1)},
+        "box": footage.box,
+        "radius": ring_radius(tracks, side),
+        "units": asdict(units) | {"tick": tick, "clock": unit},
+        "cells": of_cells,
+        "lineage": numbers(tracks, "parent") is not None,
+        "results": tracks.describe().splitlines(),
+        "rows": _rows(tracks, frames, side / _GRAINS),
+        "outlines": None if tracks.masks is None else _outlines(tracks.masks),
+        "tracks": _tracks(tracks),
+        "summary": {key: _plain(column.to_numpy()) for key, column in tracks.summary().items()},
+        "steps": _steps(tracks, units),
+        "msd": None if of_cells else _msd(tracks),
+        "corrections": {
+            "file": steps,
+            "header": [f"version {corrections.VERSION}", f"tracks {corrections.fingerprint(tracks)}"],
+            "command": shlex.join(["e2e-track", "edit", name, steps, "--report"]),
+        },
+    }
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.4g}"
+    return value if isinstance(value, str) else json.dumps(value, default=str, ensure_ascii=False)
+
+
+def _plain(values: np.ndarray | None) -> list[Any] | None:
+    """Floats to four digits, and None for NaN."""
+    if values is None or values.dtype.kind != "f":
+        return None if values is None else values.tolist()
+    return [
+        (x if x.is_integer() else float(f"{x:.4g}")) if abs(x) < np.inf else None for x in values.tolist()
+    ]
+
+
+def _rows(tracks: Tracks, frames: range, grain: float) -> dict[str, Any]:
+    """Times and places are whole numbers and differences from the row before, which compress well."""
+    columns = {axis: np.nan_to_num(tracks.columns[axis].astype(float)) / grain for axis in "yx"}
+    columns["time"] = (tracks.columns["frame"] - frames.start) / frames.step
+    score = numbers(tracks, "link_score")
+    return {
+        name: np.diff(values.round().astype(np.int64), prepend=0).tolist() for name, values in columns.items()
+    } | {
+        "grain": grain,
+        "filled": filled_in(tracks).astype(int).tolist(),
+        "area": _plain(numbers(tracks, "area")),
+        "linkScore": None if score is None else _plain(score.round(2)),
+    }
+
+
+def _tracks(tracks: Tracks) -> dict[str, Any]:
+    ids, starts, lengths = np.unique(tracks.columns["particle"], return_index=True, return_counts=True)
+    score = numbers(tracks, "parent_score")
+    return {
+        "id": ids.tolist(),
+        "length": lengths.tolist(),
+        "mother": cells.families(tracks).mother.tolist(),
+        "motherScore": None if score is None else _plain(score[starts]),
+    }
+
+
+def _outlines(masks: Masks) -> dict[str, list[int]]:
+    """The pieces of each row, the corners of each piece, and each corner's step from the one before."""
+    shapes = [outlines(mask, max(0.7, max(mask.pixels.shape) / 80)) for mask in masks]
+    pieces = [piece for shape in shapes for piece in shape]
+    x, y = np.diff(np.concatenate([np.zeros((1, 2), np.int32), *pieces]), axis=0).T.tolist()
+    return {
+        "pieces": [len(shape) for shape in shapes],
+        "corners": [len(piece) for piece in pieces],
+        "x": x,
+        "y": y,
+    }
+
+
+def _steps(tracks: Tracks, units: Units) -> dict[str, Any] | None:
+    lengths = np.sqrt(Paths.of(tracks).squared_steps(1)[1]) * units.pixel
+    if not len(lengths):
+        return None
+    counts, edges = np.histogram(lengths, _STEP_BINS, (0, lengths.max() or 1))
+    return {"counts": counts.tolist(), "width": edges[1]}
+
+
+def _msd(tracks: Tracks) -> dict[str, Any] | None:
+    try:
+        result = tracks.diffusion()
+    except InputError:
+        return None
+    table = result.msd
+    return {
+        "lag": table.lag.tolist(),
+        "measured": table.msd.tolist(),
+        "withDrift": None if result.drift is None else table.uncorrected.tolist(),
+        "fitLag": result.fit_range,
+        "fit": result.line(np.array(result.fit_range)).tolist(),
+    }

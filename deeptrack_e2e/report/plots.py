@@ -1,0 +1,141 @@
+"""The figures of `Tracks.plot`."""
+
+from collections.abc import Callable
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import EllipseCollection, LineCollection, PolyCollection
+
+from deeptrack_e2e.analysis import cells
+from deeptrack_e2e.analysis.paths import Paths, numbers, timeline
+from deeptrack_e2e.analysis.units import Units
+from deeptrack_e2e.errors import InputError
+from deeptrack_e2e.report.marks import colour, grey_levels, outlines, ring_radius
+from deeptrack_e2e.tracks import Tracks
+
+_MOST_LABELS = 60
+
+
+def plot(tracks: Tracks, kind: str, image: np.ndarray | None, axes: Axes | None) -> Axes:
+    """See `Tracks.plot`."""
+    if kind not in _KINDS:
+        raise InputError(f"the kind of plot must be one of {', '.join(_KINDS)}; got {kind!r}")
+    if image is not None and (kind != "tracks" or np.ndim(image) != 2):
+        raise InputError("an image is one grey frame (H, W), and goes behind the plot of kind 'tracks'")
+    if axes is None:
+        from matplotlib import pyplot
+
+        axes = pyplot.subplots(layout="constrained")[1]
+    if image is not None:
+        draw_frame(axes, image)
+    _KINDS[kind](axes, tracks)
+    return axes
+
+
+def draw_frame(axes: Axes, frame: np.ndarray) -> None:
+    """Show a frame, and keep the view on it."""
+    low, high = grey_levels([frame])
+    axes.imshow(frame, cmap="gray", vmin=low, vmax=high)
+    axes.autoscale(False)
+
+
+def draw_paths(axes: Axes, tracks: Tracks) -> None:
+    """A line along each track."""
+    paths = Paths.of(tracks)
+    _curves(axes, paths, paths.position[:, :-3:-1])
+    axes.set(aspect="equal", xlabel="x (px)", ylabel="y (px)")
+    axes.yaxis.set_inverted(True)
+
+
+def draw_objects(axes: Axes, tracks: Tracks, side: float) -> None:
+    """An outline or a ring for each row, in a frame that is `side` pixels wide."""
+    colours = [colour(track) for track in tracks.columns["particle"].tolist()]
+    look = {"facecolors": "none", "linewidths": 1}
+    if tracks.masks is not None:
+        pieces = [
+            (piece, tint)
+            for mask, tint in zip(tracks.masks, colours, strict=True)
+            for piece in outlines(mask)
+        ]
+        axes.add_collection(PolyCollection([p for p, _ in pieces], edgecolors=[c for _, c in pieces], **look))
+    elif len(tracks):
+        width, centres = 2 * ring_radius(tracks, side), np.column_stack([tracks.columns[a] for a in "xy"])
+        axes.add_collection(
+            EllipseCollection(
+                width,
+                width,
+                0,
+                units="xy",
+                offsets=centres,
+                offset_transform=axes.transData,
+                edgecolors=colours,
+                **look,
+            )
+        )
+
+
+def _curves(axes: Axes, paths: Paths, points: np.ndarray) -> None:
+    lines = np.split(points, np.cumsum(paths.points))[:-1]
+    axes.add_collection(LineCollection(lines, colors=[colour(i) for i in paths.ids.tolist()], linewidths=1))
+    axes.autoscale_view()
+
+
+def _msd(axes: Axes, tracks: Tracks) -> None:
+    result = tracks.diffusion()
+    table, units, span = result.msd, result.units, np.array(result.fit_range)
+    if result.drift is not None:
+        axes.plot(table.lag, table.uncorrected, "o", color="0.6", fillstyle="none", label="With drift")
+    axes.plot(table.lag, table.msd, "o", label="Measured" if result.drift is None else "Drift removed")
+    axes.plot(span, result.line(span), color="black", label=f"D = {result.D:#.3g} {result.unit}")
+    axes.set(
+        xlabel=f"Lag ({units.time})", ylabel=f"Mean squared displacement ({units.length}²)", xlim=0, ylim=0
+    )
+    axes.legend()
+
+
+def _growth(axes: Axes, tracks: Tracks) -> None:
+    if (area := numbers(tracks, "area")) is None:
+        raise InputError("these tracks have no area; it comes from a cell model, or from linking masks")
+    paths, units = Paths.of(tracks), Units.of(tracks)
+    tick = _time_axis(axes, tracks)
+    _curves(axes, paths, np.column_stack([tracks.columns["frame"] * tick, area * units.pixel**2])[paths.rows])
+    axes.set(ylabel=f"Area ({units.length}²)", ylim=0)
+
+
+def _lineage(axes: Axes, tracks: Tracks) -> None:
+    if numbers(tracks, "parent") is None:
+        raise InputError("these tracks have no lineage; it comes from a cell model, or from --lineage")
+    tick, family = _time_axis(axes, tracks), cells.families(tracks)
+    daughters = family.sort_values("first").groupby("mother").groups
+    order, waiting = [], list(daughters.get(-1, []))[::-1]
+    while waiting:  # The youngest daughter lies next to her mother, so that no lines cross.
+        order.append(waiting.pop())
+        waiting += list(daughters.get(order[-1], []))
+    family = family.loc[order].assign(row=range(len(order)))
+    born = family[family.mother >= 0]
+    mothers = family.loc[born.mother]
+    leaves = np.minimum(born["first"].to_numpy(), mothers["last"].to_numpy())
+    births = np.stack([np.c_[leaves * tick, mothers.row], np.c_[born["first"] * tick, born.row]], axis=1)
+    axes.add_collection(LineCollection(list(births), colors="0.5", linewidths=0.8))
+    axes.hlines(
+        family.row, family["first"] * tick, family["last"] * tick, [colour(i) for i in order], linewidth=2
+    )
+    labelled = family if len(family) <= _MOST_LABELS else family[:0]
+    axes.set_yticks(labelled.row, [str(cell) for cell in labelled.index], fontsize="x-small")
+    axes.set_ylabel("Cell")
+    axes.yaxis.set_inverted(True)
+
+
+def _time_axis(axes: Axes, tracks: Tracks) -> float:
+    frames = timeline(tracks)
+    tick, unit = Units.of(tracks).clock(len(frames) * frames.step)
+    axes.set_xlabel("Frame" if unit == "frame" else f"Time ({unit})")
+    return tick
+
+
+_KINDS: dict[str, Callable[[Axes, Tracks], None]] = {
+    "tracks": draw_paths,
+    "msd": _msd,
+    "growth": _growth,
+    "lineage": _lineage,
+}
