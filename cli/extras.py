@@ -1,7 +1,7 @@
 """What `predict`, `link` and `edit` can write beside the tracks."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -24,10 +24,15 @@ _HELP = {
 }
 
 
+def extra_option(name: str) -> Callable[[Command], Command]:
+    """Add --summary, --report or --overlay."""
+    return click.option(f"--{name}", is_flag=True, help=f"{_HELP[name]} NAME{ENDINGS[name]}.")
+
+
 def extra_options(command: Command) -> Command:
-    """Add --summary, --report and --overlay."""
+    """Add them all."""
     for name in reversed(_HELP):
-        command = click.option(f"--{name}", is_flag=True, help=f"{_HELP[name]} NAME{ENDINGS[name]}.")(command)
+        command = extra_option(name)(command)
     return command
 
 
@@ -40,7 +45,11 @@ class Extras:
     @classmethod
     def take(cls, options: dict[str, Any]) -> "Extras":
         """Remove the keywords of `extra_options` from a command's own."""
-        return cls(tuple(name for name in _HELP if options.pop(name)))
+        return cls(tuple(name for name in _HELP if options.pop(name, False)))
+
+    @property
+    def need_video(self) -> bool:
+        return any(name != "summary" for name in self.wanted)
 
     def check(self, output: Path, inputs: Iterable[Path] = ()) -> None:
         """Refuse, before any work, extras that can't be written beside the tracks at `output`."""

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from deeptrack_e2e.errors import InputError
-from deeptrack_e2e.io.atomic import atomic, check_output
 from deeptrack_e2e.masks import Masks
 
 if TYPE_CHECKING:
@@ -203,14 +202,27 @@ class Tracks:
 
         return as_html(self)
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write the table as CSV."""
-        path = Path(path)
-        check_tracks_output(path)
-        with atomic(path) as scratch:
-            self.to_dataframe().to_csv(scratch, index=False)
+    def save(self, path: str | PathLike[str], format: str | None = None) -> None:
+        """Write the tracks in the format that is named, or that the name's ending calls for."""
+        from deeptrack_e2e.io.formats import save_tracks
 
+        save_tracks(self, path, format)
 
-def check_tracks_output(path: Path, inputs: Sequence[Path] = ()) -> None:
-    """Refuse a place where tracks can't be saved."""
-    check_output(path, inputs, ".csv")
+    def save_masks(self, path: str | PathLike[str]) -> None:
+        """Write a TIFF stack in which an object's pixels hold its id."""
+        from deeptrack_e2e.io.formats import save_masks
+
+        save_masks(self, path)
+
+    def to_napari(self) -> tuple[np.ndarray, dict[str, Any], str]:
+        """(data, keywords, "tracks"), for `viewer.add_tracks(data, **keywords)`."""
+        from deeptrack_e2e.io.formats import to_napari
+
+        return to_napari(self)
+
+    @staticmethod
+    def load(path: str | PathLike[str], masks: Any = None) -> "Tracks":
+        """Read tracks in any format. `masks` is a label stack whose labels are their ids."""
+        from deeptrack_e2e.io.formats import load_tracks
+
+        return load_tracks(path, masks)

@@ -81,7 +81,7 @@ def census(tracks: Tracks) -> pd.DataFrame:
 
 
 def doubling_time(tracks: Tracks) -> float:
-    """The frames in which the total area doubles, from the frames with no filled-in row; NaN if it doesn't."""
+    """The frames in which the total area doubles, or NaN. Frames with a filled-in row don't count."""
     totals = census(tracks)
     totals = totals[(totals.area > 0) & ~totals.index.isin(tracks.columns["frame"][filled_in(tracks)])]
     if len(totals) < _FEWEST_FOR_GROWTH:

@@ -1,4 +1,4 @@
-"""Applies corrections to a table, its masks and its lineage. report/page/editing.js follows the same rules."""
+"""Applies corrections to a table, its masks and its lineage. report/page/editing.js has the same rules."""
 
 from dataclasses import replace
 from functools import cached_property
@@ -16,8 +16,8 @@ def edit(tracks: Tracks, corrections: Corrections) -> Tracks:
     """The tracks after every step. Nothing is measured again, and `tracks` stays as it is."""
     if corrections.fingerprint not in (None, fingerprint(tracks)):
         raise InputError(
-            f"{corrections.source} was made for other tracks, whose ids differ; give the file that its report "
-            "showed, or remove its 'tracks' line to apply it anyway"
+            f"{corrections.source} was made for other tracks, whose ids differ; give the file that its "
+            "report showed, or remove its 'tracks' line to apply it anyway"
         )
     editor = _Editor(tracks)
     for step in corrections.steps:

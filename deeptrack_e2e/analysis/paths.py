@@ -34,7 +34,7 @@ def track_order(tracks: Tracks) -> np.ndarray:
 
 
 def timeline(tracks: Tracks) -> range:
-    """The frames that were looked at: those in the record, or else the evenly spaced ones that hold the rows."""
+    """The frames that were looked at: those in the record, or else evenly spaced ones."""
     seen, frames = np.unique(tracks.columns["frame"]).astype(np.int64).tolist(), tracks.frames
     if seen and ("frames" not in tracks.settings or not all(frame in frames for frame in seen)):
         frames = range(seen[0], seen[-1] + 1, max(int(np.gcd.reduce(np.diff(seen).astype(np.int64))), 1))

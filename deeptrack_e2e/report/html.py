@@ -65,7 +65,7 @@ def _pictures(footage: Footage) -> tuple[dict[int, str], bool]:
 
 
 def _affordable(samples: list[np.ndarray], allowance: float) -> tuple[float, int]:
-    """The scale and quality that fit so many bytes a frame. Quality goes first, as small objects need pixels."""
+    """The scale and quality that fit so many bytes. Quality goes first, as small objects need pixels."""
     scale = min(_LONGEST_SIDE / max(samples[0].shape), 1.0)
     while True:
         for quality in _QUALITIES:

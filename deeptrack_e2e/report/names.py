@@ -1,5 +1,6 @@
 """The names of the files that go with a file of tracks."""
 
+import re
 from os import PathLike
 from pathlib import Path
 
@@ -17,4 +18,5 @@ def beside(tracks: str | PathLike[str], kind: str) -> Path:
     """For NAME.tracks.csv or NAME.csv, the file in the same folder that is NAME and the kind's ending."""
     path = Path(tracks)
     name = path.absolute().name
-    return path.parent / f"{name.rpartition('.tracks')[0] or Path(name).stem}{ENDINGS[kind]}"
+    stem = re.sub(r"(?<=.)\.(tracks([._].*)?|report\.html|isbi\.xml|mots?\.txt|[^.]*)$", "", name, count=1)
+    return path.parent / f"{stem}{ENDINGS[kind]}"

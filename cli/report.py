@@ -1,0 +1,57 @@
+"""`e2e-track report`."""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from deeptrack_e2e.cli.extras import Extras, extra_option
+from deeptrack_e2e.cli.options import selection_options
+from deeptrack_e2e.io.atomic import check_output
+from deeptrack_e2e.report.names import beside
+
+masks_option = click.option(
+    "--masks",
+    type=click.Path(path_type=Path),
+    show_default="those of the run",
+    help="A label stack whose labels are the tracks' ids.",
+)
+
+
+@click.command()
+@click.argument("files", metavar="[VIDEO] TRACKS", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.option(
+    "-o", "--output", type=click.Path(path_type=Path), show_default="NAME.report.html", help="The page."
+)
+@masks_option
+@selection_options
+@extra_option("summary")
+@extra_option("overlay")
+def report(files: tuple[Path, ...], output: Path | None, masks: Path | None, **options: Any) -> None:
+    """Write a page for viewing, checking and correcting tracks. It works offline.
+
+    Without VIDEO, it shows the one that was tracked. --frames and --roi limit the pictures, not the tracks.
+    """
+    from deeptrack_e2e.analysis.units import Units
+    from deeptrack_e2e.report.sources import gather
+
+    if len(files) > 2:
+        raise click.UsageError(f"give one video and one file of tracks; got {len(files)} files")
+    extras, path = Extras.take(options), files[-1]
+    output = output or beside(path.absolute().name, "report")
+    check_output(output, files, ".html")
+    sources = gather(path, masks, files[0] if len(files) == 2 else None)
+    extras.check(output, sources.files)
+    units = Units.of(sources.tracks, options.pop("pixel_size"), options.pop("fps"))
+    given = {option: value for option, value in options.items() if value is not None}
+    settings = sources.tracks.settings | {
+        "pixel_size": units.pixel if units.has_length else None,
+        "frame_interval": units.frame if units.has_time else None,
+        "selection": (sources.tracks.settings.get("selection") or {}) | given,
+    }
+    tracks = replace(sources.tracks, settings=settings)
+    tracks.save_report(output, sources.video, name=path.absolute().name)
+    logging.getLogger("deeptrack_e2e").info("Wrote the report to %s", output)
+    extras.write(tracks, output, sources.video)

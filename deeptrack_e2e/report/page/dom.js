@@ -1,0 +1,24 @@
+"use strict";
+// Small helpers. Text only ever enters the page as text nodes.
+
+const byId = (id) => document.getElementById(id);
+
+function fill(node, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (typeof value === "function") node.addEventListener(name, value);
+    else node.setAttribute(name, value);
+  }
+  for (const child of children.flat()) node.append(child);
+  return node;
+}
+
+const html = (tag, attributes = {}, ...children) => fill(document.createElement(tag), attributes, children);
+const svg = (tag, attributes = {}, ...children) =>
+  fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+const term = (name, ...value) => html("div", {}, html("dt", {}, name), html("dd", {}, ...value));
+
+const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+const largest = (values) => values.reduce((most, value) => (value > most ? value : most), -Infinity);
+const colour = (id, lightness = 55, opacity = 1) => `hsl(${(id * 137.508) % 360} 85% ${lightness}% / ${opacity})`;
+const rounded = (value, digits = 3) => value.toLocaleString("en", { maximumSignificantDigits: digits });
+const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;

@@ -1,0 +1,73 @@
+// The text around the video: results, the chosen track and the corrections.
+
+function showRecord(data) {
+  const settings = { "report by": `deeptrack-e2e ${data.version}`, ...data.settings };
+  fill(byId("settings"), {}, Object.entries(settings).map(([name, value]) => term(name, value)));
+  byId("command").textContent = data.corrections.command;
+  byId("brightness-label").hidden = !data.pictures.frames.length;
+  byId("show-ids").checked = data.cells;
+  byId("show-trails").checked = !data.outlines;
+  for (const button of document.querySelectorAll(".for-cells")) button.hidden = !data.cells;
+}
+
+function showResults({ data, editor }) {
+  const points = editor.owner.filter((track) => track !== null).length;
+  byId("size").textContent = `${counted(editor.rows.size, "track")}, ${counted(points, "point")}, ${counted(data.frames.count, "frame")}`;
+  const lines = data.results.map((line) => html("p", {}, line));
+  if (editor.actions.length) lines.push(html("p", { class: "stale" }, "These figures are from before your corrections."));
+  byId("results").replaceChildren(...lines);
+}
+
+function showSteps({ editor }) {
+  const steps = editor.steps;
+  byId("steps").replaceChildren(...steps.map((step) => html("li", {}, step)));
+  byId("no-steps").hidden = steps.length > 0;
+  byId("how").hidden = byId("undo").disabled = byId("save").disabled = !steps.length;
+  byId("steps").parentNode.scrollTop = byId("steps").parentNode.scrollHeight;
+}
+
+function correctionsText({ data: { corrections }, editor }) {
+  const comment = `# Apply with: ${corrections.command.replace(/\s/g, " ")}`;
+  return [comment, ...corrections.header, "", ...editor.steps, ""].join("\n");
+}
+
+function showChosen(app) {
+  const { selected: track, editor, data } = app;
+  byId("hint").hidden = track !== null;
+  byId("chosen").hidden = track === null;
+  if (track === null) return;
+  const rows = editor.rows.get(track);
+  const link = (text, go) => html("button", { click: go }, String(text));
+  const toRow = (row) => link(editor.frame(row), () => app.seek(data.rows.time[row]));
+  const toTrack = (other) => link(other, () => app.visit(other, app.time));
+  const facts = [term("Frames", toRow(rows[0]), "to ", toRow(rows.at(-1)))];
+  const [mother, daughters, score] = [editor.mothers.get(track), editor.daughters(track), editor.motherScore(track)];
+  if (mother !== undefined) facts.push(term("Mother", toTrack(mother), score === null ? "" : `(${Math.round(100 * score)}%)`));
+  if (daughters.length) facts.push(term("Daughters", daughters.map(toTrack)));
+  byId("chosen-name").textContent = `${data.cells ? "Cell" : "Track"} ${track}`;
+  byId("facts").replaceChildren(...facts, ...(editor.changed.has(track) ? [] : statistics(app, track)));
+  byId("no-mother").disabled = mother === undefined;
+}
+
+const FLAGS = { short: "too short for an exponent", noise: "position noise dominates" };
+
+function statistics({ data: { summary, place, units, cells }, editor }, track) {
+  const { pixel, frame, length, time, tick, clock } = units;
+  const span = clock === "frame" ? "frames" : clock;
+  const descent = [["Generation", "generation", 1, ""], ["Buds every", "budding_interval", tick, span], ["Cycle", "cycle", tick, span]];
+  const growth = [["Growth", "growth_rate", 1 / tick, `per ${clock}`], ["Speed", "speed", pixel / tick, `${length}/${clock}`]];
+  const motion = [
+    ["Speed", "speed", pixel / frame, `${length}/${time}`],
+    ["D", "D", pixel ** 2 / frame, `${length}²/${time}`],
+    ["Position noise", "noise", pixel, length],
+    ["Exponent", "exponent", 1, ""],
+    ["Confined within", "confinement_radius", pixel, length],
+  ];
+  const value = (column) => summary[column]?.[place.get(track)] ?? null;
+  const wanted = [["Gaps", "gaps", 1, ""], ...(cells ? [...(editor.actions.length ? [] : descent), ...growth] : motion)];
+  const facts = wanted.filter(([, column]) => value(column) !== null).map(([name, column, factor, unit]) => {
+    const error = value(`${column}_error`);
+    return term(name, `${rounded(value(column) * factor)}${error === null ? "" : ` ± ${rounded(error * factor, 2)}`} ${unit}`);
+  });
+  return !cells && value("flag") in FLAGS ? [...facts, term("Note", FLAGS[value("flag")])] : facts;
+}
