@@ -21,7 +21,7 @@ class Video:
 
     Attributes:
         shape: The (H, W) of the frames that it gives, and `whole_shape` of those in the file.
-        numbers: Each frame's number in the file.
+        numbers: Each frame's number in the file, which has `whole_length` frames.
         box: Where its frames lie in the file's.
         region: None, or a boolean (H, W) that is true where objects are wanted.
         source: The file's name, or None for an array.
@@ -37,6 +37,7 @@ class Video:
         self.numbers, self.box, self.region = numbers, box, region
         self.name, self.length, self.whole_shape = stack.name, len(numbers), stack.shape
         self.shape: tuple[int, ...] = tuple(side.stop - side.start for side in box)
+        self.whole_length = 1 if layout.time is None else stack.sizes[layout.time]
         self.pixels = self.length * self.shape[0] * self.shape[1]
         self.selection: dict[str, Any] = {}
 

@@ -8,7 +8,7 @@ from deeptrack_e2e.tracks import Tracks
 
 
 def in_source(tracks: Tracks, video: Video) -> Tracks:
-    """Tracks that were found in `video`, with the file's frame numbers, whole-frame pixels and calibration."""
+    """Tracks that were found in `video`, with the file's frame numbers, pixels and calibration."""
     columns, masks, numbers = dict(tracks.columns), tracks.masks, video.numbers
     top, left = (side.start for side in video.box)
     if (numbers.start, numbers.step) != (0, 1):

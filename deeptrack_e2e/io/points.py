@@ -9,14 +9,17 @@ import numpy as np
 import pandas as pd
 
 from deeptrack_e2e.errors import InputError
+from deeptrack_e2e.io.spreadsheets import as_spreadsheet_text as as_spreadsheet_text
+from deeptrack_e2e.io.spreadsheets import from_spreadsheet_text
 
-# Our name for each column that linking needs, and what other programs call it.
+# Our name for each column that linking needs, and what other programs call it, likeliest first.
 NAMES = {
-    "frame": ("frame",),
+    "frame": ("frame", "t", "slice"),
     "y": ("y", "position_y"),
     "x": ("x", "position_x"),
     "z": ("z", "position_z"),
 }
+_UNIT = re.compile(r"[(\[](px|pixels?|[nuµμ]m|microns?)[)\]]\s*$", re.IGNORECASE)
 REQUIRED = {"frame", "y", "x"}
 HEADER_WITHIN = 20
 LAST_FRAME = 10**9
@@ -74,18 +77,11 @@ def standard_points(
     return table
 
 
-def as_spreadsheet_text(value: object) -> object:
-    """Put an apostrophe before text that a spreadsheet would run as a formula."""
-    return (
-        f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
-    )
-
-
 def _recognised(names: list[str]) -> dict[str, str]:
     """Map a table's names to ours. An exact match comes before another case or program's name."""
     found = {}
     for ours, known in NAMES.items():
-        matches = [name for name in names if name.strip().lower() in known]
+        matches = [name for alias in known for name in names if _UNIT.sub("", name).strip().lower() == alias]
         if matches:
             found[ours if ours in matches else matches[0]] = ours
     return found
@@ -97,7 +93,10 @@ def _layout(path: Path) -> tuple[str, list[str], int]:
         lines = list(islice(file, HEADER_WITHIN))
     for number, line in enumerate(lines, 1):
         for separator in ",;\t":
-            header = [name.strip() for name in next(csv.reader([line], delimiter=separator), [])]
+            header = [
+                from_spreadsheet_text(name.strip())
+                for name in next(csv.reader([line], delimiter=separator), [])
+            ]
             if set(_recognised(header).values()) >= REQUIRED:
                 # TrackMate 7 repeats the header as names, short names and units.
                 below = next(csv.reader(lines[number : number + 1], delimiter=separator), [])
@@ -127,4 +126,4 @@ def _typed(column: pd.Series, decimal_comma: bool) -> pd.Series:
         values = _numbers(column, decimal_comma)
         if np.isnan(values).sum() == column.isin(["", "NaN", "nan"]).sum():
             return pd.Series(values, column.index)
-    return column
+    return column.map(from_spreadsheet_text).astype(object) if "'" in cells else column

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pandas as pd
-from scipy.spatial import cKDTree
 
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.linking.assignment import match
+from deeptrack_e2e.metrics.pairs import Pairs
 from deeptrack_e2e.metrics.table import Table, ratio
 from deeptrack_e2e.tracks import Tracks
 
@@ -21,16 +21,9 @@ def gated_metrics(
         `complete_tracks`: the share of true tracks that were found with every point and no other.
         A measure with nothing to count is NaN.
     """
-    if not 0 < gate < np.inf:
-        raise InputError(f"the gate must be a positive number of pixels, not {gate}")
     ours, theirs = Table(found), Table(truth)
-    partner = np.full(len(theirs), -1)
-    for true_rows, rows in theirs.shared_frames(ours):
-        trees = cKDTree(theirs.position[true_rows]), cKDTree(ours.position[rows])
-        near = trees[0].sparse_distance_matrix(trees[1], gate, output_type="ndarray")
-        near = near[near["v"] < gate]
-        pairs = near[match(near["i"], near["j"], gate**2 - near["v"] ** 2)]
-        partner[true_rows[pairs["i"]]] = rows[pairs["j"]]
+    partner, pairs = np.full(len(theirs), -1), paired_within(ours, theirs, gate)
+    partner[pairs.true] = pairs.found
     paired = np.flatnonzero(partner >= 0)
     distance = np.linalg.norm(theirs.position[paired] - ours.position[partner[paired]], axis=1)
     right = sum((partner[a], partner[b]) in ours.links for a, b in theirs.links)
@@ -44,3 +37,11 @@ def gated_metrics(
         "link_f1": ratio(2 * right, len(ours.links) + len(theirs.links)),
         "complete_tracks": ratio(complete.sum(), len(true_length)),
     }
+
+
+def paired_within(found: Table, truth: Table, gate: float) -> Pairs:
+    """The one-to-one pairs of least squared distance, none as far apart as `gate`."""
+    if not 0 < gate < np.inf:
+        raise InputError(f"the gate must be a positive number of pixels, not {gate}")
+    near = truth.near(found, gate)
+    return near[match(near.true, near.found, gate**2 - near.value**2)]

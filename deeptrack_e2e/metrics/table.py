@@ -1,11 +1,11 @@
 """Tracks in the form that the metrics compare."""
 
-from collections.abc import Iterator
-
 import numpy as np
 import pandas as pd
+from scipy.spatial import cKDTree
 
 from deeptrack_e2e.errors import InputError
+from deeptrack_e2e.metrics.pairs import Pairs, shared_frames
 from deeptrack_e2e.tracks import Tracks
 
 
@@ -14,15 +14,17 @@ class Table:
 
     Attributes:
         links: The pairs of row numbers that follow each other in a track.
+        rows: Each row's number in the table that was given.
     """
 
     def __init__(self, tracks: Tracks | pd.DataFrame) -> None:
         table = tracks.to_dataframe() if isinstance(tracks, Tracks) else tracks
         if missing := [name for name in ("frame", "particle", "y", "x") if name not in table]:
             raise InputError(f"the tracks have no column named {' or '.join(missing)}")
+        table = table.reset_index(drop=True)
         if "interpolated" in table:
             table = table[~table["interpolated"].astype(bool)]
-        table = table.reset_index(drop=True).sort_values(["particle", "frame"])
+        table = table.sort_values(["particle", "frame"])
         if table.duplicated(["particle", "frame"]).any():
             raise InputError("a track has two points in one frame")
         self.position = table[["y", "x"]].to_numpy(float)
@@ -31,14 +33,20 @@ class Table:
         self.frame = table["frame"].to_numpy()
         self.track = pd.factorize(table["particle"], use_na_sentinel=False)[0]
         self.links = {(row, row + 1) for row in np.flatnonzero(np.diff(self.track) == 0).tolist()}
-        self._rows = table.groupby("frame").indices
+        self.rows = table.index.to_numpy()
 
     def __len__(self) -> int:
         return len(self.frame)
 
-    def shared_frames(self, other: "Table") -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """The rows of both tables in each frame where both have points."""
-        return ((rows, other._rows[frame]) for frame, rows in self._rows.items() if frame in other._rows)
+    def near(self, found: "Table", distance: float) -> Pairs:
+        """The distances between these true points and the found ones that are nearer than `distance`."""
+        pieces = []
+        for true_rows, rows in shared_frames(self.frame, found.frame):
+            trees = cKDTree(self.position[true_rows]), cKDTree(found.position[rows])
+            near = trees[0].sparse_distance_matrix(trees[1], distance, output_type="ndarray")
+            near = near[near["v"] < distance]
+            pieces.append((true_rows[near["i"]], rows[near["j"]], near["v"]))
+        return Pairs.join(pieces)
 
 
 def ratio(part: float, whole: float) -> float:

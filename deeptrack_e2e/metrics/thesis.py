@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import cKDTree
 
+from deeptrack_e2e.metrics.pairs import shared_frames
 from deeptrack_e2e.metrics.table import Table, ratio
 from deeptrack_e2e.tracks import Tracks
 
@@ -20,7 +21,7 @@ def thesis_metrics(found: Tracks | pd.DataFrame, truth: Tracks | pd.DataFrame) -
     """
     ours, theirs = Table(found), Table(truth)
     match, distance, mutual = np.full(len(theirs), -1), np.zeros(len(theirs)), 0
-    for true_rows, rows in theirs.shared_frames(ours):
+    for true_rows, rows in shared_frames(theirs.frame, ours.frame):
         distance[true_rows], nearest = cKDTree(ours.position[rows]).query(theirs.position[true_rows])
         back = cKDTree(theirs.position[true_rows]).query(ours.position[rows])[1]
         match[true_rows] = rows[nearest]

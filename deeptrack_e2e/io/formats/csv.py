@@ -1,0 +1,83 @@
+"""A plain table, as trackpy and spreadsheets take it."""
+
+import csv
+import io
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
+
+from deeptrack_e2e.io.formats import record
+from deeptrack_e2e.io.formats.arrow import from_arrow, to_arrow
+from deeptrack_e2e.io.spreadsheets import as_spreadsheet_text, from_spreadsheet_text
+from deeptrack_e2e.tracks import Tracks
+
+_ROWS_AT_ONCE = 2**15
+
+
+def write(tracks: Tracks, path: Path, **more: Any) -> None:
+    """The table, and beside it the record, with the columns' types and `more`."""
+    arrays = {name: to_arrow(_escaped(values)) for name, values in tracks.columns.items()}
+    with path.open("wb") as file:
+        file.write(_header(arrays))
+        for start in range(0, len(tracks), _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            piece = {
+                name: _shown(arrays[name][rows], values[rows]) for name, values in tracks.columns.items()
+            }
+            arrow_csv.write_csv(pa.table(piece), file, arrow_csv.WriteOptions(include_header=False))
+    types = {name: str(array.type) for name, array in arrays.items()}
+    record.write_sidecar(record.of(tracks, columns=types, bytes=path.stat().st_size, **more), path)
+
+
+def read(path: Path) -> Tracks:
+    """Our own table with the types that it had, or any other as a spreadsheet may have saved it."""
+    found = record.read_sidecar(path)
+    types = found.get("columns", {})
+    with path.open("rb") as file:
+        untouched = found.get("bytes") == path.stat().st_size and file.read(len(_header(types))) == _header(
+            types
+        )
+        if untouched:
+            file.seek(0)
+            return record.restored(Tracks(_read_typed(file, types)), found)
+    from deeptrack_e2e.io.formats.foreign import track_columns
+    from deeptrack_e2e.io.points import read_points
+
+    return record.restored(Tracks(track_columns(read_points(path), str(path))), found)
+
+
+def _header(names: Iterable[str]) -> bytes:
+    line = io.StringIO()
+    csv.writer(line, lineterminator="\r\n").writerow(map(as_spreadsheet_text, names))
+    return line.getvalue().removesuffix("\r\n").encode() + b"\n"
+
+
+def _escaped(values: np.ndarray) -> np.ndarray:
+    return np.frompyfunc(as_spreadsheet_text, 1, 1)(values) if values.dtype.kind in "OUT" else values
+
+
+def _shown(array: pa.Array, values: np.ndarray) -> pa.Array:
+    """Arrow writes 1.0 as 1, and pandas would take a column of those for integers."""
+    if values.dtype.kind != "f" or not ((values == np.round(values)) & (np.abs(values) < 1e15)).all():
+        return array
+    tenths = pa.py_buffer(values.astype(np.int64) * 10)
+    return pa.Array.from_buffers(pa.decimal64(18, 1), len(values), [None, tenths])
+
+
+def _read_typed(file: io.BufferedReader, types: dict[str, str]) -> dict[str, np.ndarray]:
+    simple = {name: pa.type_for_alias(kind) for name, kind in types.items() if kind.isalnum()}
+    table = arrow_csv.read_csv(
+        file,
+        arrow_csv.ReadOptions(column_names=list(types), skip_rows_after_names=1, use_threads=False),
+        arrow_csv.ParseOptions(newlines_in_values=True),
+        arrow_csv.ConvertOptions(
+            column_types=simple, null_values=[""], strings_can_be_null=True, quoted_strings_can_be_null=False
+        ),
+    )
+    unescaped = np.frompyfunc(from_spreadsheet_text, 1, 1)
+    columns = {name: from_arrow(table[name]) for name in types}
+    return {name: unescaped(values) if values.dtype == object else values for name, values in columns.items()}

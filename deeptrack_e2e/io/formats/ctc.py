@@ -1,0 +1,148 @@
+"""The Cell Tracking Challenge's folders: a label image for each frame, and a list of the labels' spans."""
+
+import re
+import zlib
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from deeptrack_e2e.errors import InputError
+from deeptrack_e2e.io.formats import record
+from deeptrack_e2e.io.formats.graph import Graph
+from deeptrack_e2e.io.formats.labels import tracks_in
+from deeptrack_e2e.io.formats.painting import painted
+from deeptrack_e2e.io.formats.table import check_frames_from_zero
+from deeptrack_e2e.io.stack import MAX_FRAMES
+from deeptrack_e2e.io.video import open_labels
+from deeptrack_e2e.tracks import Tracks
+
+LABEL = "ctc_label"
+_TABLE = "tracks.csv"
+
+
+def write(tracks: Tracks, folder: Path) -> None:
+    """Masks from frame 0, as the challenge's tools count files. Our table goes with them."""
+    import tifffile
+
+    from deeptrack_e2e.io.formats import csv
+
+    check_frames_from_zero(tracks, "the Cell Tracking Challenge")
+    labels, spans = labelled(tracks)
+    length = max(tracks.frames.stop, int(tracks.columns["frame"].max(initial=0)) + 1)
+    if len(spans) > np.iinfo(np.uint16).max or length > MAX_FRAMES:
+        raise InputError(
+            f"these tracks need {len(spans):,} labels and {length:,} frames, and the Cell Tracking Challenge "
+            f"holds 65,535 and {MAX_FRAMES:,}; save them as GEFF or Parquet"
+        )
+    folder.mkdir()
+    digits = max(3, len(str(length - 1)))
+    for number, frame in enumerate(painted(tracks, labels.astype(np.uint16), range(length))):
+        tifffile.imwrite(folder / f"mask{number:0{digits}}.tif", frame, compression="lzw", metadata=None)
+    (folder / "res_track.txt").write_bytes(
+        "\n".join(" ".join(map(str, span)) for span in spans.tolist()).encode()
+    )
+    table = replace(tracks, columns=tracks.columns | {LABEL: labels})
+    csv.write(table, folder / _TABLE, checksum=_checksum(folder), discs=tracks.masks is None)
+
+
+def labelled(tracks: Tracks) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's label, and each label's `label first last parent`.
+
+    A label is in every frame of its span and ends before its children start, so a track gets a new one
+    after each gap and each bud.
+    """
+    graph, frame = Graph.of(tracks), tracks.columns["frame"]
+    kept = graph.unbranched() & (frame[graph.target] - frame[graph.source] == 1)
+    for name in {"particle", LABEL} & set(tracks.columns):
+        kept &= tracks.columns[name][graph.source] == tracks.columns[name][graph.target]
+    labels = graph.groups(kept)
+    spans = np.zeros((labels.max(initial=0), 4), np.int64)
+    spans[labels - 1] = np.column_stack([labels, frame, frame, graph.parents(labels, none=0)])
+    np.minimum.at(spans[:, 1], labels - 1, frame)
+    np.maximum.at(spans[:, 2], labels - 1, frame)
+    return labels, spans
+
+
+def read(path: Path) -> Tracks:
+    """A result, or a ground truth's TRA. Our own table is used while the masks are those it was saved with."""
+    listing = track_file(path) or path
+    folder, found = listing.parent, read_record(path)
+    if found.get("checksum") != _checksum(folder) or not (folder / _TABLE).exists():
+        return record.restored(_joined(_read_masks(folder), listing), found)
+    from deeptrack_e2e.io.formats import csv
+
+    tracks = csv.read(folder / _TABLE)
+    labels = tracks.columns.pop(LABEL)
+    if found["discs"]:
+        return tracks
+    masks = _read_masks(folder)
+    order = np.lexsort((labels, tracks.columns["frame"]))
+    if masks.masks is None or not np.array_equal(labels[order], masks.columns["particle"]):
+        raise InputError(f"{folder / _TABLE} no longer agrees with the masks; delete it to read them alone")
+    return replace(tracks, masks=masks.masks.take(np.argsort(order)))
+
+
+def read_record(path: Path) -> record.Record:
+    return record.read_sidecar((track_file(path) or path).parent / _TABLE)
+
+
+def track_file(folder: Path) -> Path | None:
+    """The list of tracks in a result's folder, a ground truth's, or the latter's TRA."""
+    places = (folder / "res_track.txt", folder / "man_track.txt", folder / "TRA" / "man_track.txt")
+    return next((place for place in places if place.is_file()), None)
+
+
+def numbered_images(folder: Path) -> dict[int, Path]:
+    """A folder's images by their frame numbers, in order."""
+    matches = (
+        (re.fullmatch(r"(?:mask|man_track|man_seg)(\d+)\.tiff?", path.name), path)
+        for path in folder.glob("*")
+    )
+    return dict(sorted((int(match[1]), path) for match, path in matches if match))
+
+
+def read_frames(images: dict[int, Path]) -> Iterator[tuple[int, np.ndarray]]:
+    """Each numbered image's labels."""
+    with open_labels(list(images.values())) as stack:
+        yield from zip(images, stack, strict=True)
+
+
+def read_spans(listing: Path) -> np.ndarray:
+    """The rows of `label first last parent`."""
+    return np.array(listing.read_text(encoding="utf-8-sig").split(), np.int64).reshape(-1, 4)
+
+
+def _read_masks(folder: Path) -> Tracks:
+    if not (images := numbered_images(folder)):
+        raise InputError(f"{folder} has no maskNNN.tif or man_trackNNN.tif")
+    if missing := set(range(min(images), max(images))[:MAX_FRAMES]) - set(images):
+        raise InputError(f"{folder} has no mask for frame {min(missing)}")
+    shape = next(read_frames(images))[1].shape
+    tracks = tracks_in(read_frames(images), shape, str(folder))
+    tracks.settings["frames"] = [min(images), max(images) + 1, 1]
+    return tracks
+
+
+def _joined(tracks: Tracks, listing: Path) -> Tracks:
+    """An only child is the same cell after a gap, and keeps its parent's id."""
+    numbers = read_spans(listing)
+    label, last = tracks.columns["particle"], numbers[:, 2].max(initial=0)
+    if last >= tracks.frames.stop:
+        raise InputError(f"{listing} has tracks up to frame {last}, but the masks end before it")
+    parents = record.restored(tracks, {"parents": numbers[numbers[:, 3] > 0][:, [0, 3]].tolist()})
+    graph = Graph.of(parents)
+    group = graph.groups(graph.unbranched())
+    particle = label[np.unique(group, return_index=True)[1]][group - 1]
+    return replace(
+        tracks,
+        columns=tracks.columns | {"particle": particle, "parent": graph.parents(particle), LABEL: label},
+    )
+
+
+def _checksum(folder: Path) -> int:
+    checksum = 0
+    for path in (*numbered_images(folder).values(), *folder.glob("res_track.txt")):
+        checksum = zlib.crc32(path.read_bytes(), checksum)
+    return checksum

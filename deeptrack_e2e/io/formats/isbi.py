@@ -1,0 +1,55 @@
+"""The XML of the ISBI 2012 particle tracking challenge, and TrackMate's short export, which is like it."""
+
+import json
+from itertools import groupby, islice
+from pathlib import Path
+
+import numpy as np
+
+from deeptrack_e2e.errors import InputError
+from deeptrack_e2e.io.formats import record
+from deeptrack_e2e.io.formats.markup import DECLARATION, attributes, elements
+from deeptrack_e2e.io.formats.table import as_rows, check_frames_from_zero, depths
+from deeptrack_e2e.tracks import Tracks
+
+_CONTEST = "TrackContestISBI2012"
+
+
+def write(tracks: Tracks, path: Path) -> None:
+    """The format has no ids and no divisions, so ours are an attribute and a part of the record."""
+    check_frames_from_zero(tracks, "ISBI XML")
+    columns = [*(tracks.columns[name] for name in ("particle", "frame", "x", "y")), depths(tracks)]
+    rows = as_rows(columns, np.lexsort((columns[1], columns[0])))
+    contest = attributes(SNR="NA", density="NA", scenario="NA", info=json.dumps(record.with_lineage(tracks)))
+    with path.open("w", encoding="utf-8") as file:
+        file.write(f"{DECLARATION}<root>\n<{_CONTEST} {contest}>\n")
+        for particle, points in groupby(rows, key=lambda row: row[0]):
+            file.write(f'<particle id="{particle}">\n')
+            file.writelines(f'<detection t="{t}" x="{x}" y="{y}" z="{z}"/>\n' for _, t, x, y, z in points)
+            file.write("</particle>\n")
+        file.write(f"</{_CONTEST}>\n</root>\n")
+
+
+def read(path: Path) -> Tracks:
+    rows, ids, tags = [], [], set()
+    for element in elements(path, "start"):
+        tags.add(element.tag)
+        if element.tag == "particle":
+            ids.append(element.get("id", ""))
+        elif element.tag == "detection":
+            rows.append(
+                (len(ids) - 1, *(float(element.attrib[name]) for name in "tyx"), float(element.get("z", 0)))
+            )
+    if not tags & {_CONTEST, "Tracks"}:
+        raise InputError(f"{path} is XML, but neither TrackMate's nor the ISBI challenge's")
+    numbered = len(set(ids)) == len(ids) and all(name.removeprefix("-").isdecimal() for name in ids)
+    particles = np.array(ids, np.int64) if numbered else np.arange(1, len(ids) + 1)
+    number, frame, y, x, z = np.array(rows).reshape(-1, 5).T
+    columns = {"frame": frame, "particle": particles[number.astype(int)], "y": y, "x": x}
+    tracks = Tracks(columns | ({"z": z} if z.any() else {})).take(np.argsort(frame, kind="stable"))
+    return record.restored(tracks, read_record(path))
+
+
+def read_record(path: Path) -> record.Record:
+    start = islice(elements(path, "start"), 2)
+    return next((record.loads(element.get("info")) for element in start if element.tag == _CONTEST), {})

@@ -1,0 +1,166 @@
+"""Stacks of label masks in which an object's pixels hold its track's id."""
+
+import json
+from collections.abc import Iterable, Iterator
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from deeptrack_e2e.errors import InputError
+from deeptrack_e2e.io.atomic import atomic, check_output
+from deeptrack_e2e.io.formats import record
+from deeptrack_e2e.io.formats.table import rows_by_frame
+from deeptrack_e2e.io.suffixes import TIFFS
+from deeptrack_e2e.io.video import open_labels
+from deeptrack_e2e.masks import Mask, Masks
+from deeptrack_e2e.tracks import Tracks
+
+# Labels compress at least this well, and ImageJ's own reader takes no BigTIFF.
+_BYTES_FOR_BIGTIFF = 16 * 2**32
+_MOTS_IGNORED = 10000
+_NO_PIXELS = Mask(0, 0, np.zeros((0, 0), bool))
+
+
+def save_masks(tracks: Tracks, path: str | PathLike[str]) -> None:
+    """Write a compressed TIFF, T, Y, X, with a frame for each of `tracks.frames`."""
+    import tifffile
+
+    path, frames = Path(path), tracks.label_frames()
+    check_output(path, suffix=".tiff" if path.suffix.lower() == ".tiff" else ".tif")
+    if tracks.masks is None or not tracks.frames:
+        raise InputError("these tracks have no frames to write masks for")
+    if tracks.columns["particle"].min(initial=1) < 1:
+        raise InputError("the ids must start at 1 to be labels, as 0 is the background")
+    shape, largest = (len(tracks.frames), *tracks.masks.shape), tracks.columns["particle"].max(initial=0)
+    dtype = np.promote_types(np.uint16, np.min_scalar_type(largest))
+    big = bool(np.prod(shape, dtype=float) * dtype.itemsize > _BYTES_FOR_BIGTIFF)
+    metadata: dict[str, Any] = {"axes": "TYX", "Info": json.dumps(record.with_lineage(tracks))}
+    if size := tracks.settings.get("pixel_size"):
+        metadata["unit"] = "um"
+    if interval := tracks.settings.get("frame_interval"):
+        metadata["finterval"] = interval * tracks.frames.step
+    # ImageJ's own layout has no integers wider than 16 bits.
+    with (
+        atomic(path) as scratch,
+        tifffile.TiffWriter(scratch, bigtiff=big, imagej=dtype == np.uint16 and not big, ome=False) as file,
+    ):
+        file.write(
+            frames, shape=shape, dtype=dtype, photometric="minisblack", metadata=metadata,
+            compression="zlib", compressionargs={"level": 3}, resolution=(1 / size, 1 / size) if size else None,
+        )  # fmt: skip
+
+
+def read(path: Path) -> Tracks:
+    """The tracks in a label stack, or in a folder of MOTS instance images."""
+    found = read_record(path)
+    with open_labels(path) as stack:
+        recorded = range(*found.get("settings", {}).get("frames", [0]))
+        numbers = recorded if len(recorded) == len(stack) else range(len(stack))
+        frames = (with_ignored(frame, path) for frame in stack)
+        tracks = tracks_in(zip(numbers, frames, strict=True), stack.shape, str(path))
+    tracks.settings["frames"] = [numbers.start, numbers.stop, numbers.step]
+    return record.restored(tracks, found)
+
+
+def read_record(path: Path) -> record.Record:
+    if path.suffix.lower() not in TIFFS or path.is_dir():
+        return {}
+    import tifffile
+
+    with tifffile.TiffFile(path) as file:
+        return record.loads((file.imagej_metadata or (file.shaped_metadata or [{}])[0]).get("Info"))
+
+
+def tracks_in(frames: Iterable[tuple[int, np.ndarray]], shape: tuple[int, ...], name: str) -> Tracks:
+    """A row and a mask for each label in each numbered frame."""
+    found = ((number, *labelled) for number, frame in frames for labelled in masks_in(frame, name).items())
+    return tracks_of(found, shape)
+
+
+def tracks_of(objects: Iterable[tuple[int, int, Mask]], shape: tuple[int, ...]) -> Tracks:
+    """Tracks from (frame, id, mask), at the masks' centroids."""
+    rows = []
+
+    def measured() -> Iterator[Mask]:
+        for frame, particle, mask in objects:
+            y, x = np.nonzero(mask.pixels)
+            rows.append((frame, particle, mask.top + y.mean(), mask.left + x.mean(), len(y)))
+            yield mask
+
+    masks = Masks(shape, measured())
+    table = np.array(rows, [("frame", "i8"), ("particle", "i8"), ("y", "f8"), ("x", "f8"), ("area", "i8")])
+    return Tracks(
+        {name: table[name].copy() for name in table.dtype.names or ()}, {"shape": list(shape)}, masks
+    )
+
+
+def whole_labels(frame: np.ndarray, name: str) -> np.ndarray:
+    """A frame of labels as integers, which ImageJ may have saved as floats."""
+    frame = np.asarray(frame)
+    if frame.dtype.kind == "f" and not (np.isfinite(frame) & (frame == np.round(frame))).all():
+        raise InputError(f"{name} is not a label mask (0 for background, one whole number for each object)")
+    return frame if frame.dtype.kind in "ui" else frame.astype(np.int64)
+
+
+def numbered(frame: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A frame's positive labels, and the frame with those renumbered from 1, however large they are."""
+    inside, index = frame > 0, np.zeros(frame.shape, np.int32)
+    labels = np.unique(frame[inside])
+    index[inside] = np.searchsorted(labels, frame[inside]) + 1
+    return labels.astype(np.int64), index
+
+
+def holds_instances(path: Path) -> bool:
+    """Whether a folder lies where MOTS keeps its label images."""
+    return path.is_dir() and "instances" in path.absolute().parts[-2:]
+
+
+def with_ignored(frame: np.ndarray, path: Path) -> np.ndarray:
+    """A frame of the labels at `path`, with -1 where MOTS marks a region that was not annotated."""
+    return np.where(frame == _MOTS_IGNORED, -1, frame.astype(np.int64)) if holds_instances(path) else frame
+
+
+def masks_in(frame: np.ndarray, name: str) -> dict[int, Mask]:
+    """The mask of each positive label."""
+    from scipy import ndimage
+
+    labels, index = numbered(whole_labels(frame, name))
+    boxes = zip(labels.tolist(), ndimage.find_objects(index), strict=True)
+    return {label: Mask(box[0].start, box[1].start, frame[box] == label) for label, box in boxes}
+
+
+def masks_for(tracks: Tracks, source: Any) -> Masks:
+    """The mask of each row, from a stack of the frames that were tracked or of the whole video."""
+    columns, order, fitting = tracks.columns, [], []
+
+    def found() -> Iterator[Mask]:
+        for frame, rows in zip(stack, rows_by_frame(tracks, numbers), strict=True):
+            masks = masks_in(frame, stack.name) if len(rows) else {}
+            for row in rows.tolist():
+                mask = masks.get(int(columns["particle"][row]), _NO_PIXELS)
+                order.append(row)
+                fitting.append(_surrounds(mask, columns["y"][row], columns["x"][row]))
+                yield mask
+
+    with open_labels(source) as stack:
+        numbers = tracks.frames if len(stack) == len(tracks.frames) else range(len(stack))
+        if not np.isin(columns["frame"], numbers).all():
+            raise InputError(
+                f"{stack.name} has {len(stack)} frames, but the tracks reach frame {columns['frame'].max()}"
+            )
+        masks = Masks(stack.shape, found())
+    # A few masks may be hidden under others.
+    if sum(fitting) < 0.8 * len(fitting):
+        raise InputError(
+            f"the labels in {stack.name} are not these tracks' ids; give the masks that were saved with them"
+        )
+    return masks.take(np.argsort(order).astype(np.intp))
+
+
+def _surrounds(mask: Mask, y: float, x: float) -> bool:
+    return (
+        all(side.start - 1 < at < side.stop for side, at in zip(mask.box, (y, x), strict=True))
+        and mask.pixels.size > 0
+    )

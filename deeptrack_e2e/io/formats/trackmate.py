@@ -1,0 +1,189 @@
+"""TrackMate's XML. Its positions are in the image's calibrated units, and one lineage is one Track."""
+
+import json
+import math
+import os
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import groupby, islice
+from pathlib import Path
+from typing import Any
+from xml.sax.saxutils import escape
+
+import numpy as np
+
+from deeptrack_e2e.io.calibration import microns, seconds
+from deeptrack_e2e.io.formats import record
+from deeptrack_e2e.io.formats.graph import Graph
+from deeptrack_e2e.io.formats.markup import DECLARATION, attributes, elements
+from deeptrack_e2e.io.formats.table import as_rows, depths, diameters, identifiers, numeric, scores
+from deeptrack_e2e.tracks import Tracks
+
+# The layout of this version's files is the one that is written.
+_VERSION = "7.0.0"
+_DIMENSIONS = {"QUALITY": "QUALITY", "RADIUS": "LENGTH", "POSITION_T": "TIME"} | {
+    f"POSITION_{axis}": "POSITION" for axis in "XYZ"
+}
+_STANDARD = {"frame": "FRAME", "y": "POSITION_Y", "x": "POSITION_X", "z": "POSITION_Z", "score": "QUALITY"}
+_FILTERS = """\
+<InitialSpotFilter feature="QUALITY" value="0.0" isabove="true"/>
+<SpotFilterCollection/>
+<TrackFilterCollection/>
+<AnalyzerCollection><SpotAnalyzers/><EdgeAnalyzers/><TrackAnalyzers/></AnalyzerCollection>
+"""
+
+
+def write(tracks: Tracks, path: Path) -> None:
+    """Every column of numbers becomes a feature of the spots."""
+    size, interval = tracks.settings.get("pixel_size"), tracks.settings.get("frame_interval")
+    features = _standard_features(tracks, size or 1, interval or 1)
+    own = {name: values for name, values in numeric(tracks).items() if name not in _STANDARD}
+    names = identifiers(own, taken=[*features, "ID", "name", "TRACK_ID", "ROI_N_POINTS"])
+    features |= {
+        names[name]: values.astype(int) if values.dtype == bool else values for name, values in own.items()
+    }
+    stored = {name: [names[name], values.dtype.name] for name, values in own.items()}
+    units = attributes(spatialunits="micron" if size else "pixel", timeunits="sec" if interval else "frame")
+    with path.open("w", encoding="utf-8") as file:
+        file.write(f'{DECLARATION}<TrackMate version="{_VERSION}">\n')
+        file.write(f"<Log>{escape(json.dumps(record.of(tracks, columns=stored)))}\n</Log>\n<Model {units}>\n")
+        file.writelines(_declarations(features))
+        file.writelines(_spots(features))
+        file.writelines(_tracks(Graph.of(tracks)))
+        file.write(
+            f"</Model>\n<Settings>\n<ImageData {_image(tracks, size or 1, interval or 1)}/>\n{_FILTERS}"
+        )
+        file.write('</Settings>\n<GUIState state="ConfigureViews"/>\n</TrackMate>\n')
+
+
+def read(path: Path) -> Tracks:
+    """The spots and tracks that TrackMate shows, in pixels."""
+    spots, ends, about = _parse(path)
+    found, empty = read_record(path), np.empty(0)
+    width, height, depth = (
+        float(about.get(key, 1)) or 1 for key in ("pixelwidth", "pixelheight", "voxeldepth")
+    )
+    ids, visible = spots.pop("ID", empty), spots.pop("VISIBILITY", None)
+    columns = {name: spots.pop(feature, np.zeros(len(ids))) for name, feature in _STANDARD.items()}
+    for axis, scale in zip("zyx", (depth, height, width), strict=True):
+        columns[axis] = (columns[axis] / scale).round(9) if scale != 1 else columns[axis]
+    if not columns["z"].any():
+        del columns["z"]
+    for name, (feature, dtype) in found.get("columns", {}).items():
+        values = spots.get(feature, np.full(len(ids), np.nan))
+        # A spot that was added in TrackMate has none of our features.
+        columns[name] = values.astype(dtype) if np.isfinite(values).all() else values
+    if not found:
+        columns |= {"diameter": 2 * spots.pop("RADIUS", np.zeros(len(ids))) / width} | spots
+    settings = {
+        "pixel_size": microns(about.get("pixelwidth"), about.get("spatialunits")),
+        "frame_interval": seconds(about.get("timeinterval"), about.get("timeunits")),
+        "shape": [int(about["height"]), int(about["width"])]
+        if int(about.get("width", 0)) and not found
+        else None,
+    }
+    shown = ~np.isin(ids, ends["hidden"]) & (True if visible is None else visible != 0)
+    tracks = Tracks(columns, {key: value for key, value in settings.items() if value}).take(shown)
+    graph = Graph.between(ids[shown], ends["shown"], tracks.columns["frame"])
+    return record.restored(graph.identify(tracks), found)
+
+
+def read_record(path: Path) -> record.Record:
+    """From the log's first line, which TrackMate keeps when it saves the file again."""
+    log = next((element.text for element in islice(elements(path), 1) if element.tag == "Log"), "")
+    return record.loads((log or "").strip().partition("\n")[0])
+
+
+def _standard_features(tracks: Tracks, size: float, interval: float) -> dict[str, np.ndarray]:
+    return {
+        "FRAME": tracks.columns["frame"],
+        "POSITION_X": tracks.columns["x"] * float(size),
+        "POSITION_Y": tracks.columns["y"] * float(size),
+        "POSITION_Z": depths(tracks) * float(size),
+        "POSITION_T": tracks.columns["frame"] * float(interval),
+        "RADIUS": diameters(tracks) * size / 2,
+        "QUALITY": scores(tracks),
+        "VISIBILITY": np.ones(len(tracks), int),
+    }
+
+
+def _declarations(features: dict[str, np.ndarray]) -> Iterator[str]:
+    kinds = {
+        "Spot": {name: values.dtype.kind in "ui" for name, values in features.items()},
+        "Edge": {"SPOT_SOURCE_ID": True, "SPOT_TARGET_ID": True},
+        "Track": {"TRACK_ID": True, "TRACK_INDEX": True},
+    }
+    yield "<FeatureDeclarations>\n"
+    for kind, is_whole in kinds.items():
+        yield f"<{kind}Features>\n"
+        for name, whole in is_whole.items():
+            described = {"dimension": _DIMENSIONS.get(name, "NONE"), "isint": str(whole).lower()}
+            yield f"<Feature {attributes(feature=name, name=name, shortname=name, **described)}/>\n"
+        yield f"</{kind}Features>\n"
+    yield "</FeatureDeclarations>\n"
+
+
+def _spots(features: dict[str, np.ndarray]) -> Iterator[str]:
+    frame = features["FRAME"]
+    yield f'<AllSpots nspots="{len(frame)}">\n'
+    rows = as_rows([np.arange(len(frame)), *features.values()], np.argsort(frame, kind="stable"))
+    for number, spots in groupby(rows, key=lambda row: row[1]):
+        yield f'<SpotsInFrame frame="{number}">\n'
+        for row, *values in spots:
+            known = (f'{name}="{v}"' for name, v in zip(features, values, strict=True) if math.isfinite(v))
+            yield f'<Spot ID="{row}" name="ID{row}" {" ".join(known)}/>\n'
+        yield "</SpotsInFrame>\n"
+    yield "</AllSpots>\n"
+
+
+def _tracks(graph: Graph) -> Iterator[str]:
+    ids, lineage = np.unique(graph.groups()[graph.source], return_inverse=True)
+    yield "<AllTracks>\n"
+    rows = as_rows([lineage, graph.source, graph.target], np.argsort(lineage, kind="stable"))
+    for number, edges in groupby(rows, key=lambda row: row[0]):
+        yield f'<Track name="Track_{number}" TRACK_ID="{number}" TRACK_INDEX="{number}">\n'
+        yield from (f'<Edge SPOT_SOURCE_ID="{a}" SPOT_TARGET_ID="{b}"/>\n' for _, a, b in edges)
+        yield "</Track>\n"
+    yield "</AllTracks>\n<FilteredTracks>\n"
+    yield from (f'<TrackID TRACK_ID="{number}"/>\n' for number in range(len(ids)))
+    yield "</FilteredTracks>\n"
+
+
+def _image(tracks: Tracks, size: float, interval: float) -> str:
+    source = tracks.settings.get("source")
+    folder, name = os.path.split(os.path.abspath(source)) if source else ("", "")
+    extent = [math.ceil(tracks.columns[axis].max(initial=0)) + 1 for axis in "yx"]
+    height, width = tracks.settings.get("shape") or extent
+    return attributes(
+        filename=name, folder=folder, width=width, height=height, nslices=1, nframes=max(tracks.frames.stop, 1),
+        pixelwidth=size, pixelheight=size, voxeldepth=size, timeinterval=interval,
+    )  # fmt: skip
+
+
+def _parse(path: Path) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray], dict[str, Any]]:
+    """The spots' features, the edges of shown and of hidden tracks, and the units and image's size."""
+    features: dict[str, list[float]] = defaultdict(list)
+    edges: dict[str, list[tuple[float, float]]] = defaultdict(list)
+    about, shown, count, track = {}, set(), 0, ""
+    for element in elements(path, "start"):
+        values = element.attrib
+        if element.tag == "Spot":
+            for name in values.keys() - {"name"}:
+                features[name] += [*[math.nan] * (count - len(features[name])), float(values[name])]
+            count += 1
+        elif element.tag == "Track":
+            track = values["TRACK_ID"]
+        elif element.tag == "Edge":
+            edges[track].append((float(values["SPOT_SOURCE_ID"]), float(values["SPOT_TARGET_ID"])))
+        elif element.tag == "TrackID":
+            shown.add(values["TRACK_ID"])
+        elif element.tag in ("Model", "ImageData"):
+            about |= values
+    spots = {
+        name: np.r_[features[name], np.full(count - len(features[name]), np.nan)] for name in sorted(features)
+    }
+    ends = {
+        key: np.array([edge for name in names for edge in edges[name]]).reshape(-1, 2)
+        for key, names in (("shown", shown), ("hidden", set(edges) - shown))
+    }
+    return spots, ends, about

@@ -1,0 +1,55 @@
+"""The truth, with what its benchmark keeps beside the tracks."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from deeptrack_e2e.io.formats import format_of, load_tracks
+from deeptrack_e2e.io.formats.ctc import numbered_images, track_file
+from deeptrack_e2e.io.formats.labels import holds_instances, tracks_in, with_ignored
+from deeptrack_e2e.io.outlines import Outlines
+from deeptrack_e2e.io.video import open_labels
+from deeptrack_e2e.tracks import Tracks
+
+
+@dataclass(frozen=True)
+class Truth:
+    """Tracks, and what else there is to compare with.
+
+    Attributes:
+        outlined: The tracks with their full outlines. None if they have no masks, or only markers.
+        gold: The challenge's SEG images, by frame.
+        ignored: Gives a frame's pixels that were not annotated.
+    """
+
+    tracks: Tracks
+    outlined: Tracks | None
+    gold: dict[int, Path] = field(default_factory=dict)
+    ignored: Callable[[int], np.ndarray] | None = None
+
+    @classmethod
+    def of(cls, source: Tracks | str | PathLike[str], masks: object = None) -> "Truth":
+        tracks = source if isinstance(source, Tracks) else load_tracks(source, masks)
+        truth = cls(tracks, None if tracks.masks is None else tracks)
+        if isinstance(source, Tracks) or tracks.masks is None:
+            return truth
+        path, shape = Path(source), tracks.masks.shape
+        if format_of(path) == "ctc":
+            markers = (track_file(path) or path).absolute().parent
+            if markers.name == "TRA":
+                outlines = Outlines(markers)
+                frames = ((number, outlines.frame(number)) for number in outlines.numbers)
+                outlined = None if outlines.unoutlined else tracks_in(frames, shape, str(path))
+                return cls(tracks, outlined, numbered_images(markers.with_name("SEG")))
+        elif format_of(path) == "mots":
+            from deeptrack_e2e.io.formats.mots import Instances
+
+            instances = Instances(path)
+            return replace(truth, ignored=lambda number: instances.frame(number) < 0)
+        elif holds_instances(path):
+            images = open_labels(path)
+            return replace(truth, ignored=lambda number: with_ignored(images[number], path) < 0)
+        return truth
