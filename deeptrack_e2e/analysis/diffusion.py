@@ -4,19 +4,17 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
+from deeptrack_e2e.analysis.bootstrap import CONFIDENCE, estimate, stretches, too_few
+from deeptrack_e2e.analysis.caveats import about_interval, about_motion
 from deeptrack_e2e.analysis.drift import ENOUGH, remove_drift
-from deeptrack_e2e.analysis.msd import Displacements, Line, best_last_lag, lags_to, noise_ratio
+from deeptrack_e2e.analysis.msd import Displacements, best_last_lag, lags_to, noise_ratio
 from deeptrack_e2e.analysis.paths import Paths, ratio
 from deeptrack_e2e.analysis.units import Units
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.tracks import Tracks
 
-CONFIDENCE = 0.95
-_FEWEST_GROUPS, _STRETCHES, _RESAMPLES = 5, 20, 2000
 _STEPS_PER_LAG = 1000  # keeps the error near 3% as the fit range grows
-_BEND = 0.25  # the change of slope beyond the fit range that is worth a warning
 
 
 @dataclass(frozen=True, repr=False)
@@ -66,10 +64,10 @@ class Diffusion:
         length, time = self.units.length, self.units.time
         lines = [f"D = {self._stated(self.D, self.interval)}"]
         if self.drift is not None:
-            lines.append(
-                f"A drift of {np.linalg.norm(self.drift):.2g} {length}/{time} was removed. "
-                f"With it left in, D = {self._stated(self.uncorrected, self.uncorrected_interval)}."
-            )
+            lines += [
+                f"A drift of {np.linalg.norm(self.drift):.2g} {length}/{time} was removed.",
+                f"With it left in, D = {self._stated(self.uncorrected, self.uncorrected_interval)}.",
+            ]
         lines.append(
             f"Fitted to lags of {self.fit_range[0]:.3g} to {self.fit_range[1]:.3g} "
             f"{time if self.units.has_time else 'frames'} in {self.tracks} track{'s' * (self.tracks != 1)}."
@@ -85,54 +83,50 @@ def diffusion(tracks: Tracks, units: Units, drift: bool = True, max_lag: int | N
     """See `Tracks.diffusion`."""
     raw = Paths.of(tracks)
     removed = remove_drift(raw, drift)
-    paths = removed.paths
+    paths, velocity = removed.paths, removed.velocity
+    by_track, lags = _fit_range(paths, max_lag)
+    last = int(lags[-1])
+    whole = by_track.line(last)
+    group = stretches(paths, last) if too_few(whole) else None
+    tick = paths.stride * units.frame
+    scale = units.pixel**2 / tick / (2 * paths.dimensions)
+    (value, low, high), (plain, plain_low, plain_high) = (
+        (scale * estimate(Displacements.of(each, lags, group).line(last))).tolist() for each in (paths, raw)
+    )
+    notes = (
+        [f"Drift was not removed: it takes {ENOUGH} objects at once."] if drift and velocity is None else []
+    )
+    notes += about_interval(low, high, group is not None) + about_motion(by_track, last)
+    return Diffusion(
+        D=value,
+        interval=(low, high),
+        uncorrected=plain,
+        uncorrected_interval=(plain_low, plain_high),
+        drift=None if velocity is None else tuple((velocity * units.pixel / tick).tolist()),
+        fit_range=(int(lags[0]) * tick, last * tick),
+        offset=_pooled(by_track, last)[1] * units.pixel**2,
+        tracks=int(np.count_nonzero(whole.run)),
+        msd=_table(paths, raw, by_track.lags[by_track.lags <= max(4 * last, 20)], units),
+        notes=tuple(notes),
+        units=units,
+        dimensions=paths.dimensions,
+    )
+
+
+def _fit_range(paths: Paths, max_lag: int | None) -> tuple[Displacements, np.ndarray]:
+    """Each track's displacements, to a quarter of a typical track's length, and the lags to fit."""
     if max_lag is not None and max_lag < 2 * paths.stride:
         raise InputError(
             f"a line needs two lags, so max_lag must be {2 * paths.stride} or more; got {max_lag}"
         )
-    longest = _longest_lag(paths)
-    reach = lags_to(max(longest, (max_lag or 0) // paths.stride))
-    by_track = Displacements.of(paths, reach)
-    last = _last_lag(by_track, longest) if max_lag is None else max_lag // paths.stride
-    last = int(reach[reach <= last][-1])
-    whole = by_track.line(last)
-    if not whole.run.any():
-        raise InputError("no track is long enough to measure diffusion; it takes three points in a row")
-    group = _stretches(paths, last) if _effective_count(whole) < _FEWEST_GROUPS else None
-    lines = [Displacements.of(each, reach[reach <= last], group).line(last) for each in (paths, raw)]
-    tick = paths.stride * units.frame
-    scale = units.pixel**2 / tick / (2 * paths.dimensions)
-    (value, low, high), (plain, plain_low, plain_high) = (scale * _estimate(line) for line in lines)
-    shown = reach[reach <= max(4 * last, 20)]
-    velocity = removed.velocity
-    notes = [
-        *(
-            [f"Drift was not removed: it takes {ENOUGH} objects at once."]
-            if drift and velocity is None
-            else []
-        ),
-        *_about_interval(low, high, group is not None),
-        *_about_shape(by_track, last),
-    ]
-    return Diffusion(
-        float(value),
-        (float(low), float(high)),
-        float(plain),
-        (float(plain_low), float(plain_high)),
-        None if velocity is None else tuple((velocity * units.pixel / tick).tolist()),
-        (tick, last * tick),
-        _pooled(by_track, last)[1] * units.pixel**2,
-        int(np.count_nonzero(whole.run)),
-        _table(paths, raw, shown, units),
-        tuple(notes),
-        units,
-        paths.dimensions,
-    )
-
-
-def _longest_lag(paths: Paths) -> int:
-    """A quarter of the length of the track that a typical point is in, and at least 4."""
-    return max(int(np.median(paths.points[paths.track])) // 4, 4) if len(paths.track) else 4
+    longest = max(int(np.median(paths.points[paths.track])) // 4, 4) if len(paths.track) else 4
+    asked = None if max_lag is None else int(min(max_lag // paths.stride, paths.time.max(initial=2)))
+    by_track = Displacements.of(paths, np.union1d(lags_to(longest), lags_to(asked or 2)))
+    seen = by_track.lags[by_track.pairs.any(axis=0)]
+    last = asked or max([_last_lag(by_track, longest), *seen[:3]])
+    if not by_track.line(last).run.any():
+        raise InputError("no track is long enough to measure diffusion; it takes three points")
+    return by_track, seen[seen <= last]
 
 
 def _pooled(displacements: Displacements, last: float) -> tuple[float, float]:
@@ -153,69 +147,7 @@ def _last_lag(by_track: Displacements, longest: int) -> int:
     for _ in range(4):
         slope, offset = np.array(_pooled(by_track, last))
         last = int(best_last_lag(noise_ratio(slope, offset), longest))
-    return min(max(last, 3, min(10, int(by_track.pairs[:, 0].sum()) // _STEPS_PER_LAG)), longest)
-
-
-def _effective_count(line: Line) -> float:
-    return float(line.run.sum() ** 2 / np.square(line.run).sum())
-
-
-def _stretches(paths: Paths, last: int) -> np.ndarray:
-    """Cut tracks into stretches that are long enough to be nearly independent."""
-    length = max(len(paths.track) // _STRETCHES, 3 * last)
-    place = np.arange(len(paths.track)) - (np.cumsum(paths.points) - paths.points)[paths.track]
-    count = np.maximum(paths.points // length, 1)
-    return (np.cumsum(count) - count)[paths.track] + place * count[paths.track] // paths.points[paths.track]
-
-
-def _estimate(line: Line) -> np.ndarray:
-    """The pooled slope, and the ends of its interval from resampling the groups.
-
-    Percentiles of few groups lie too close together, so they are moved out to where Student's t is.
-    """
-    rise, run = line.rise[line.run > 0], line.run[line.run > 0]
-    slope, count = rise.sum() / run.sum(), _effective_count(line)
-    if count < 2.5:
-        return np.array([slope, np.nan, np.nan])
-    resampled = stats.bootstrap(
-        (rise, run),
-        lambda rise, run, axis: rise.sum(axis) / run.sum(axis),
-        paired=True,
-        vectorized=True,
-        n_resamples=_RESAMPLES,
-        batch=max(10**6 // len(run), 1),
-        confidence_level=CONFIDENCE,
-        method="percentile",
-        rng=np.random.default_rng(0),
-    )
-    tail = (1 + CONFIDENCE) / 2
-    widening = np.sqrt(count / (count - 1)) * stats.t.ppf(tail, count - 1) / stats.norm.ppf(tail)
-    return slope + widening * (np.array([slope, *resampled.confidence_interval]) - slope)
-
-
-def _about_interval(low: float, high: float, in_stretches: bool) -> list[str]:
-    if np.isnan(low):
-        return ["There are too few points for an interval."]
-    notes = [
-        "With so few tracks, the interval comes from stretches of them, and holds for these objects only."
-    ]
-    return notes * in_stretches + ["The motion can't be told from position noise."] * bool(low <= 0 < high)
-
-
-def _about_shape(by_track: Displacements, last: int) -> list[str]:
-    """Warn if the same tracks have a clearly different slope over four times the range."""
-    near, far = by_track.line(last), by_track.line(4 * last)
-    both = (near.run > 0) & (by_track.pairs[:, by_track.lags <= 4 * last][:, -1] > 0)
-    if by_track.lags[-1] < 2 * last or not both.any():
-        return []
-    weight = near.run[both]
-    slope = np.average(near.slope[both], weights=weight)
-    change = np.average(far.slope[both], weights=weight) - slope
-    chance = 4 * np.sqrt(4 * last / by_track.pairs[both, 0].sum())
-    if slope <= 0 or abs(change) / slope < max(_BEND, chance):
-        return []
-    how = "levels off, as in confined motion" if change < 0 else "curves up, as in directed motion"
-    return [f"The mean squared displacement {how}, so D holds for the fit range only."]
+    return min(max(last, min(10, int(by_track.pairs[:, 0].sum()) // _STEPS_PER_LAG)), longest)
 
 
 def _table(paths: Paths, raw: Paths, lags: np.ndarray, units: Units) -> pd.DataFrame:

@@ -5,11 +5,12 @@ import numpy as np
 from deeptrack_e2e.analysis.msd import Displacements, best_last_lag, lags_to, noise_ratio
 from deeptrack_e2e.analysis.paths import Paths, ratio
 
-FEWEST_FOR_D, FEWEST_FOR_SHAPE = 5, 20
+_FEWEST_FOR_D, _FEWEST_FOR_SHAPE = 5, 20
 _EXPONENTS = np.arange(0.05, 2.001, 0.01)
 _RELAXATIONS = np.geomspace(0.5, 1e4, 160)
 _VISITS = 25  # relaxation times that a track must last before a plateau is more than chance
 _BLUR = 1 / 3  # of one frame's displacement: the most that an exposure takes off the offset
+_TRACKS_AT_ONCE = 5000
 
 
 def motion(paths: Paths) -> dict[str, np.ndarray]:
@@ -17,17 +18,15 @@ def motion(paths: Paths) -> dict[str, np.ndarray]:
     longest = np.maximum(paths.points // 4, 2)
     displacements = Displacements.of(paths, lags_to(longest.max(initial=2)))
     columns = {"speed": _speed(paths), **_diffusion(paths, displacements, longest)}
-    short = paths.points < FEWEST_FOR_SHAPE
+    short = paths.points < _FEWEST_FOR_SHAPE
     flag = np.select([short, _lost_in_noise(displacements, longest)], ["short", "noise"], "ok")
-    shape = {
-        "exponent": _exponent(displacements, longest),
-        "confinement_radius": _confinement(displacements, longest, paths.points),
-    }
-    return (
-        columns
-        | {name: np.where(flag == "ok", values, np.nan) for name, values in shape.items()}
-        | {"flag": flag}
-    )
+    exponent, radius = np.full((2, len(flag)), np.nan)
+    clear = np.flatnonzero(flag == "ok")
+    for tracks in np.array_split(clear, len(clear) // _TRACKS_AT_ONCE + 1):
+        some = displacements.take(tracks)
+        exponent[tracks] = _exponent(some, longest[tracks])
+        radius[tracks] = _confinement(some, longest[tracks], paths.points[tracks])
+    return columns | {"exponent": exponent, "confinement_radius": radius, "flag": flag}
 
 
 def _speed(paths: Paths) -> np.ndarray:
@@ -43,7 +42,7 @@ def _diffusion(paths: Paths, displacements: Displacements, longest: np.ndarray) 
         line = displacements.line(np.maximum(last, _second_lag(displacements)))
     axes = 2 * paths.dimensions
     slope, offset = (
-        np.where(paths.points >= FEWEST_FOR_D, each, np.nan) for each in (line.slope, line.offset)
+        np.where(paths.points >= _FEWEST_FOR_D, each, np.nan) for each in (line.slope, line.offset)
     )
     return {
         "D": slope / axes / paths.stride,

@@ -47,6 +47,9 @@ class Displacements:
             sums[:, column] = np.bincount(group[earlier], squared, count)
         return cls(lags, pairs, sums)
 
+    def take(self, groups: np.ndarray) -> "Displacements":
+        return Displacements(self.lags, self.pairs[groups], self.sums[groups])
+
     @property
     def msd(self) -> np.ndarray:
         """Zero where there is no pair."""

@@ -99,7 +99,7 @@ def _about_cells(tracks: Tracks, units: Units) -> list[str]:
         lines += _typical(name.replace("_", " ").replace("cycle", "cell cycle"), family[name] * tick, unit)
     if (area := numbers(tracks, "area")) is not None:
         rates = cells.growth(Paths.of(tracks), area)["growth_rate"]
-        lines += _typical("growth rate of a cell's area", rates / tick, f"per {per}")
+        lines += _typical("growth rate", rates / tick, f"per {per}")
         if np.isfinite(doubling := cells.doubling_time(tracks)):
             lines.append(f"The total area doubles every {doubling * tick:.3g} {unit}.")
     return lines

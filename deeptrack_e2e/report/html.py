@@ -22,7 +22,7 @@ from deeptrack_e2e.tracks import Tracks
 _SCRIPTS = ("dom", "data", "editing", "viewer", "charts", "figures", "pedigree", "doubts", "panels", "app")
 PICTURE_BYTES, MOST_PICTURES = 24 * 2**20, 3000
 _LONGEST_SIDE = 2048
-_QUALITIES = (90, 80, 65, 50, 35)
+_QUALITIES = (90, 80, 65, 50, 35, 25)
 
 
 def save_report(tracks: Tracks, video: Any, path: Path, name: str) -> None:

@@ -14,7 +14,9 @@ _GOLDEN_ANGLE = 137.508
 
 def colour(track: int) -> tuple[float, float, float]:
     """A track's red, green and blue. Neighbouring ids are far apart in hue."""
-    return colorsys.hls_to_rgb(track * _GOLDEN_ANGLE % 360 / 360, 0.55, 0.85)
+    hue = track * _GOLDEN_ANGLE % 360
+    lightness = 0.55 + 0.15 * max(1 - abs(hue - 245) / 50, 0)  # blues look darker than they are
+    return colorsys.hls_to_rgb(hue / 360, lightness, 0.85)
 
 
 def outlines(mask: Mask, tolerance: float = 0.0) -> list[np.ndarray]:

@@ -1,6 +1,7 @@
 """The figures of `Tracks.plot`."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -50,7 +51,7 @@ def draw_paths(axes: Axes, tracks: Tracks) -> None:
 def draw_objects(axes: Axes, tracks: Tracks, side: float) -> None:
     """An outline or a ring for each row, in a frame that is `side` pixels wide."""
     colours = [colour(track) for track in tracks.columns["particle"].tolist()]
-    look = {"facecolors": "none", "linewidths": 1}
+    look: dict[str, Any] = {"facecolors": "none", "linewidths": 1}
     if tracks.masks is not None:
         pieces = [
             (piece, tint)

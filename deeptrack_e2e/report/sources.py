@@ -32,8 +32,8 @@ def gather(path: Path, masks: Path | None, video: Path | None, wants_video: bool
     settings = tracks.settings
     was_linked = not settings.get("model")
     source, images = settings.get("source"), settings.get("images")
-    labelled = was_linked and source and numbers(tracks, "label") is not None
-    labels = source if labelled and Path(source).suffix.lower() not in TABLES else None
+    labelled = was_linked and numbers(tracks, "label") is not None
+    labels = source if labelled and source and Path(source).suffix.lower() not in TABLES else None
     if video and any(_same(video, stack) for stack in (path, masks, settings.get("masks"), labels)):
         labels, video, wants_video = labels and str(video), None, False
     if tracks.masks is None:

@@ -33,7 +33,8 @@ class App {
   seek(time) {
     const { frames, units, frameAt, clockAt } = this.data;
     this.time = byId("scrubber").value = clamp(time, 0, frames.count - 1);
-    const clock = units.clock === "frame" ? "" : `, ${clockAt(this.time).toFixed(2)} ${units.clock}`;
+    const digits = clamp(Math.ceil(-Math.log10(units.tick * frames.step)), 0, 9);
+    const clock = units.clock === "frame" ? "" : `, ${clockAt(this.time).toFixed(digits)} ${units.clock}`;
     byId("clock").value = `Frame ${frameAt(this.time)}${clock}`;
     for (const chart of this.charts) chart.showTime?.(this.time);
     const row = this.selected === null ? undefined : this.editor.rowAt(this.selected, this.time);

@@ -30,7 +30,7 @@ class Axis {
   }
 }
 
-const tickText = (value) => value.toLocaleString("en", { maximumSignificantDigits: 6, notation: value >= 1e4 ? "compact" : "standard" });
+const tickText = (value) => value.toLocaleString("en", { maximumSignificantDigits: 6, notation: value >= 1e5 ? "compact" : "standard" });
 
 // A titled card with a plot in it. Without `y`, the plot has rows of its own making, as the pedigree does.
 class Chart {
@@ -42,7 +42,7 @@ class Chart {
     this.plot.style.height = `${height}px`;
     const width = this.plot.clientWidth;
     [this.top, this.bottom] = y ? [8, height - 34] : [36, height];
-    this.x = new Axis(x, y ? 52 : 30, width - 14);
+    this.x = new Axis(x, 58, width - 14);
     this.y = y && new Axis(y, this.bottom, this.top);
     this.canvas = svg("svg", { width, height, role: "img", "aria-label": title });
     this.plot.append(this.canvas);

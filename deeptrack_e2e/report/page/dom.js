@@ -19,6 +19,11 @@ const term = (name, ...value) => html("div", {}, html("dt", {}, name), html("dd"
 
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 const largest = (values) => values.reduce((most, value) => (value > most ? value : most), -Infinity);
-const colour = (id, lightness = 55, opacity = 1) => `hsl(${(id * 137.508) % 360} 85% ${lightness}% / ${opacity})`;
 const rounded = (value, digits = 3) => value.toLocaleString("en", { maximumSignificantDigits: digits });
 const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+
+// A track's colour, as in marks.py.
+function colour(id, lightness = 55, opacity = 1) {
+  const hue = (id * 137.508) % 360;
+  return `hsl(${hue} 85% ${lightness + 15 * Math.max(1 - Math.abs(hue - 245) / 50, 0)}% / ${opacity})`;
+}

@@ -31,7 +31,7 @@ function stepFigure({ data: { steps, units } }) {
   if (!steps) return;
   const x = { high: steps.counts.length * steps.width, label: `From one frame to the next (${units.length})` };
   const y = { low: 0.5, high: 1.5 * largest(steps.counts), label: "Steps", log: true, whole: true };
-  const chart = new Chart({ id: "step-lengths", title: "Step lengths", x, y });
+  const chart = new Chart({ id: "step-lengths", title: "Step lengths", note: "log scale", x, y });
   chart.bars(steps.counts, steps.width);
   return chart;
 }

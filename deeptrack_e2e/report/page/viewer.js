@@ -149,7 +149,7 @@ class Viewer {
     const reach = [this.canvas.clientWidth, this.canvas.clientHeight].map((side) => side * pixel * 0.6 + 4 * this.data.radius);
     const inView = (row) => Math.abs(x[row] - this.centre[0]) < reach[0] && Math.abs(y[row] - this.centre[1]) < reach[1];
     const rows = this.data.atTime[time].filter((row) => editor.owner[row] !== null && inView(row));
-    pen.globalAlpha = selected === null ? 1 : 0.7;
+    pen.globalAlpha = selected === null ? 1 : 0.85;
     for (const row of rows) this.paintObject(pen, row, pixel);
     pen.globalAlpha = 1;
     if (selected !== null) this.paintSelected(pen, time, pixel);
@@ -193,10 +193,10 @@ class Viewer {
     const rows = editor.rows.get(selected);
     const row = editor.rowAt(selected, time);
     if (byId("show-trails").checked) {
-      const past = rows.filter((each) => this.data.rows.time[each] <= time);
-      this.stroke(pen, rows, "#fff6", pixel);
-      this.stroke(pen, past, "#000a", 3.5 * pixel);
-      this.stroke(pen, past, colour(selected, 65), 2 * pixel);
+      const lately = rows.filter((each) => this.data.rows.time[each] <= time).slice(-TRAIL);
+      this.stroke(pen, rows, colour(selected, 55, 0.5), pixel);
+      this.stroke(pen, lately, "#0008", 3 * pixel);
+      this.stroke(pen, lately, colour(selected, 65), 1.5 * pixel);
     }
     if (row === undefined) return;
     const mother = editor.rowAt(editor.mothers.get(selected), time);
