@@ -30,6 +30,7 @@ _PATH = click.Path(path_type=Path)
 )
 @click.option("--border/--no-border", default=True, help="Count the masks of tracks that reach the edge.")
 @click.option("--boxes", is_flag=True, help="Compute HOTA from the overlap of bounding boxes.")
+@click.option("--ctc/--no-ctc", default=True, help="Compute the Cell Tracking Challenge's measures.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON instead of a table.")
 @click.option("-o", "--output", type=_PATH, help="Also write the scores to this .json file.")
 def evaluate(tracks: Path, truth: Path, as_json: bool, output: Path | None, **options: Any) -> None:

@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 from dataclasses import replace
+from itertools import pairwise
 from xml.etree import ElementTree
 
 import numpy as np
@@ -153,7 +154,8 @@ def test_pandas_and_trackpy_take_the_csv_as_it_is(spots, tmp_path):
 def test_writing_csv_needs_no_pandas_and_no_other_formats_library(tmp_path):
     script = (
         "import sys, numpy as np; from deeptrack_e2e import Tracks; from deeptrack_e2e.io import formats;"
-        "formats.save_tracks(Tracks({'frame': np.arange(2), 'x': np.ones(2), 'b': np.ones(2, bool)}), 'a.csv');"
+        "columns = {'frame': np.arange(2), 'x': np.ones(2), 'b': np.ones(2, bool)};"
+        "formats.save_tracks(Tracks(columns), 'a.csv');"
         "print(*sys.modules)"
     )
     done = subprocess.run(
@@ -189,11 +191,7 @@ def test_other_programs_tables_are_read(text, ids, parents, tmp_path):
 
 def expected_edges():
     """(frame, id) at both ends."""
-    steps = {
-        ((a, i), (b, i))
-        for i, (_, frames, *_) in CELLS.items()
-        for a, b in zip(frames, frames[1:], strict=False)
-    }
+    steps = {((a, i), (b, i)) for i, (_, frames, *_) in CELLS.items() for a, b in pairwise(frames)}
     return steps | {((2, 7), (3, 20)), ((6, 7), (7, 21)), ((3, 300), (4, 301)), ((3, 300), (4, 70_000))}
 
 
@@ -292,15 +290,16 @@ def test_links_that_were_edited_in_trackmate_outrank_our_ids(spots, tmp_path):
 
 def test_trackmates_own_file_gives_what_it_shows_in_pixels(tmp_path):
     spots = "".join(
-        f'<Spot ID="{i}" name="ID{i}" FRAME="{t}" POSITION_X="{i / 2}" POSITION_Y="1" VISIBILITY="{int(i != 9)}"/>'
+        f'<Spot ID="{i}" FRAME="{t}" POSITION_X="{i / 2}" POSITION_Y="1" VISIBILITY="{int(i != 9)}"/>'
         for i, t in ((5, 0), (3, 1), (4, 1), (7, 0), (8, 1), (9, 1))
     )
     edge = '<Edge SPOT_SOURCE_ID="{}" SPOT_TARGET_ID="{}"/>'.format
     (tmp_path / "a.xml").write_text(
-        f'<TrackMate version="7.11"><Log>Started</Log><Model spatialunits="µm"><AllSpots><SpotsInFrame>{spots}'
-        f'</SpotsInFrame></AllSpots><AllTracks><Track TRACK_ID="0">{edge(5, 3)}{edge(4, 5)}</Track>'
+        f'<TrackMate version="7.11"><Log>Started</Log><Model spatialunits="µm"><AllSpots><SpotsInFrame>'
+        f'{spots}</SpotsInFrame></AllSpots><AllTracks><Track TRACK_ID="0">{edge(5, 3)}{edge(4, 5)}</Track>'
         f'<Track TRACK_ID="1">{edge(7, 8)}</Track></AllTracks><FilteredTracks><TrackID TRACK_ID="0"/>'
-        '</FilteredTracks></Model><Settings><ImageData pixelwidth="0.5" pixelheight="0.5"/></Settings></TrackMate>',
+        '</FilteredTracks></Model><Settings><ImageData pixelwidth="0.5" pixelheight="0.5"/>'
+        "</Settings></TrackMate>",
         encoding="utf-8",
     )
     tracks = load_tracks(tmp_path / "a.xml")

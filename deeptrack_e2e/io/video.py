@@ -127,9 +127,9 @@ def _open_path(path: Path, position: int) -> Stack:
 def _open_file(path: Path, position: int) -> Stack:
     suffix = path.suffix.lower()
     if suffix in TIFFS:
-        from deeptrack_e2e.io.readers.tiff import TiffStack
+        from deeptrack_e2e.io.readers.tiff import open_tiff
 
-        return TiffStack(path, position)
+        return open_tiff(path, position)
     if suffix in IMAGES:
         from deeptrack_e2e.io.readers.images import ImageStack
 

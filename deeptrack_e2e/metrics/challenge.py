@@ -59,8 +59,11 @@ def challenge_metrics(
             "mapped_ref": [true_labels[pairs.true[rows]] for rows in in_frames],
             "mapped_comp": [labels[pairs.found[rows]] for rows in in_frames],
         }
+        lists = {key: [values.tolist() for values in arrays] for key, arrays in matches.items()}
+        has_links = len(true_spans) < len(truth) or true_spans[:, 3].any()
+        asked = [name for name in _ASKED if has_links or name != "LNK"]  # It would divide by zero.
         with warnings.catch_warnings(action="ignore"):  # It warns of each measure that has nothing to count.
-            scores = library().calculate_metrics(spans, true_spans, matches, {}, list(_ASKED), is_valid=True)
+            scores = library().calculate_metrics(spans, true_spans, lists, {}, asked, is_valid=True)
     elif len(found):
         scores = {}
     scores["SEG"] = seg

@@ -44,6 +44,7 @@ def evaluate(
     gate: float | None = None,
     border: bool = True,
     boxes: bool = False,
+    ctc: bool = True,
 ) -> dict[str, dict[str, Any]]:
     """Score tracks against the truth. Each is a `Tracks`, a DataFrame, or a path in any format.
 
@@ -51,6 +52,7 @@ def evaluate(
         masks, true_masks: Label stacks that go with tables in files.
         gate: How near points must be to pair, in pixels. By default 3, or the radius of cells.
         border, boxes: As for `mask_metrics`.
+        ctc: Whether to compute the challenge's measures, which are slow in crowded frames.
 
     Returns:
         The measures in groups: `compared`, `points`, `thesis`, `masks` if both have outlines, `hota`,
@@ -90,7 +92,7 @@ def evaluate(
             ours, true, gate, boxes or (_has_boxes(ours) and _has_boxes(true, theirs))
         )
     scores["compared"]["hota_by"] = similarity
-    return scores | _challenge(ours, theirs, frames, gate)
+    return scores | (_challenge(ours, theirs, frames, gate) if ctc else {})
 
 
 def _from_table(source: Source) -> Tracks | str | PathLike[str]:

@@ -66,7 +66,7 @@ def labelled(tracks: Tracks) -> tuple[np.ndarray, np.ndarray]:
 
 
 def read(path: Path) -> Tracks:
-    """A result, or a ground truth's TRA. Our own table is used while the masks are those it was saved with."""
+    """A result, or a ground truth's TRA. Our own table is used while the masks are unchanged."""
     listing = track_file(path) or path
     folder, found = listing.parent, read_record(path)
     if found.get("checksum") != _checksum(folder) or not (folder / _TABLE).exists():

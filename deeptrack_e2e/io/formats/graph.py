@@ -35,7 +35,7 @@ class Graph:
 
     @classmethod
     def between(cls, ids: np.ndarray, ends: np.ndarray, frame: np.ndarray) -> "Graph":
-        """From pairs of node ids, in either direction. Those to absent nodes or within a frame are dropped."""
+        """From pairs of node ids in either order, less those to absent nodes or within one frame."""
         order = np.argsort(ids)
         rows = order[np.searchsorted(ids, ends[np.isin(ends, ids).all(axis=1)], sorter=order)]
         rows = rows[frame[rows[:, 0]] != frame[rows[:, 1]]]

@@ -48,7 +48,7 @@ def save_masks(tracks: Tracks, path: str | PathLike[str]) -> None:
     ):
         file.write(
             frames, shape=shape, dtype=dtype, photometric="minisblack", metadata=metadata,
-            compression="zlib", compressionargs={"level": 3}, resolution=(1 / size, 1 / size) if size else None,
+            compression="zlib", resolution=(1 / size, 1 / size) if size else None,
         )  # fmt: skip
 
 

@@ -9,7 +9,7 @@ from deeptrack_e2e.tracks import Tracks
 
 
 def to_napari(tracks: Tracks) -> tuple[np.ndarray, dict[str, Any], str]:
-    """(data, keywords, "tracks"), as a napari reader returns a layer: `viewer.add_tracks(data, **keywords)`."""
+    """(data, keywords, "tracks"), as napari describes a layer: `viewer.add_tracks(data, **keywords)`."""
     if tracks.columns["particle"].min(initial=0) < 0:
         tracks = ids_from_one(tracks)
     tracks = tracks.take(np.lexsort((tracks.columns["frame"], tracks.columns["particle"])))

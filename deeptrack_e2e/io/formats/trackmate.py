@@ -155,8 +155,8 @@ def _image(tracks: Tracks, size: float, interval: float) -> str:
     extent = [math.ceil(tracks.columns[axis].max(initial=0)) + 1 for axis in "yx"]
     height, width = tracks.settings.get("shape") or extent
     return attributes(
-        filename=name, folder=folder, width=width, height=height, nslices=1, nframes=max(tracks.frames.stop, 1),
-        pixelwidth=size, pixelheight=size, voxeldepth=size, timeinterval=interval,
+        filename=name, folder=folder, width=width, height=height, nframes=max(tracks.frames.stop, 1),
+        nslices=1, pixelwidth=size, pixelheight=size, voxeldepth=size, timeinterval=interval,
     )  # fmt: skip
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.io.readers.images import ImageStack
 from deeptrack_e2e.io.readers.names import arrange
-from deeptrack_e2e.io.readers.tiff import TiffStack
+from deeptrack_e2e.io.readers.tiff import open_tiff
 from deeptrack_e2e.io.stack import Stack, parsing
 from deeptrack_e2e.io.suffixes import IMAGES, TIFFS
 
@@ -81,4 +81,4 @@ def images_in(source: Path) -> list[Path]:
 def _open_image(path: Path) -> Stack:
     if not path.is_file():
         raise InputError(f"{path} does not exist")
-    return TiffStack(path) if path.suffix.lower() in TIFFS else ImageStack(path)
+    return open_tiff(path) if path.suffix.lower() in TIFFS else ImageStack(path)

@@ -1,37 +1,77 @@
 """TIFF stacks."""
 
+import json
 import logging
 from bisect import bisect_right
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from itertools import accumulate
 from logging.handlers import BufferingHandler
 from math import prod
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tifffile
 
+from deeptrack_e2e.io.readers.arrays import ArrayStack
 from deeptrack_e2e.io.readers.tiff_tags import claimed_sizes, described
-from deeptrack_e2e.io.stack import Stack, check_size, parsing
+from deeptrack_e2e.io.stack import MIN_SIDE, Stack, check_size, parsing
 
 # tifffile's letters. Micro-Manager's positions are its R.
 _AXES = {"T": "T", "Z": "Z", "C": "C", "E": "C", "S": "C", "R": "P", "M": "P", "P": "P"}
 
 
-class TiffStack(Stack):
-    """One series, or several that were appended to one file. Of OME's positions, one is opened."""
+def open_tiff(path: Path, position: int = 0) -> Stack:
+    """Of OME's positions, only the given one can then be read."""
+    with ExitStack() as on_failure:
+        with _complaints(str(path)):
+            file = on_failure.enter_context(tifffile.TiffFile(path))
+            sideways = file.is_shaped and file.pages.first.imagewidth < MIN_SIDE and file.series[0].ndim > 2
+            stack = _RowPages(file, str(path)) if sideways else TiffStack(file, str(path), position)
+        on_failure.pop_all()
+    return stack
 
-    def __init__(self, path: Path, position: int = 0):
-        self.name = str(path)
-        with _complaints(self.name):
-            self._file = tifffile.TiffFile(path)
-        try:
-            with _complaints(self.name):
-                self._survey(position)
-        except BaseException:
-            self.close()
-            raise
+
+class _RowPages(ArrayStack):
+    """An array with its channels last, which tifffile saves as one page for each row of pixels."""
+
+    def __init__(self, file: tifffile.TiffFile, name: str):
+        self._file = file
+        super().__init__(file.series[0], name)
+
+    def close(self) -> None:
+        self._file.close()
+
+    def _fetch(self, index: Sequence[Any]) -> np.ndarray:
+        *outer, height, width, last = self._array.shape
+        first = int(np.ravel_multi_index((0, *index[: len(outer)]), (1, *outer))) * height
+        plane = self._file.asarray(range(first, first + height), series=0).reshape(height, width, last)
+        return plane[..., index[-1]] if len(index) > len(outer) else plane
+
+
+class TiffStack(Stack):
+    """One series, or several that were appended to one file."""
+
+    def __init__(self, file: tifffile.TiffFile, name: str, position: int):
+        self._file, self.name = file, name
+        first = file.pages.first
+        check_size(name, claimed_sizes(file), (first.imagelength, first.imagewidth))
+        if _is_appended_by_frame(file):
+            file.is_shaped = False  # As series of their own, the frames take quadratic time to survey.
+        series, positions = _chosen_series(file, position)
+        self._series, key = series, series[0].keyframe
+        self._offsets = [s.dataoffset if s.parent is file and not s.is_multifile else None for s in series]
+        self._samples_are_colours = _has_colours(series[0], alone=len(series) == 1)
+        # In ImageJ's files a palette is only a way to show the intensities.
+        has_palette = key.photometric == tifffile.PHOTOMETRIC.PALETTE and not file.is_imagej
+        self._palette = np.asarray(key.colormap) if has_palette else None
+        colours = 3 if has_palette else key.samplesperpixel if self._samples_are_colours else 1
+        axes, sizes = self._outer_axes()
+        super().__init__(name, "P" + axes, [positions, *sizes], _image_shape(series[0]), colours)
+        if self._offsets[-1] is not None and self._offsets[-1] + series[-1].nbytes > file.filehandle.size:
+            raise EOFError("its last frames are missing")
+        self.calibration, self.channel_names = described(file, file.series.index(series[0]))
 
     def close(self) -> None:
         self._file.close()
@@ -46,7 +86,7 @@ class TiffStack(Stack):
 
     def read_labels(self, index: tuple[int, ...]) -> np.ndarray:
         number = 0
-        for place, size in zip(index[self._skipped :], self.sizes[self._skipped :], strict=True):
+        for place, size in zip(index[1:], self.sizes[1:], strict=True):
             number = number * size + place
         which = bisect_right(self._starts, number) - 1
         series, number = self._series[which], number - self._starts[which]
@@ -54,41 +94,14 @@ class TiffStack(Stack):
         page, plane = divmod(
             number, (self._starts[which + 1] - self._starts[which]) * key.size // series.size
         )
-        image = self._page(series, page).reshape(key.shaped)  # planar samples, depth, H, W, samples
+        image = self._page(series, self._offsets[which], page).reshape(
+            key.shaped
+        )  # planar samples, depth, H, W, samples
         if self._samples_are_colours:
             image = np.moveaxis(image[:, plane], 0, -1).reshape(*image.shape[2:4], -1)
             return image[..., 0] if image.shape[-1] == 1 else image
         outer, sample = divmod(plane, image.shape[-1])
         return image.reshape(-1, *image.shape[2:])[outer, ..., sample]
-
-    def _survey(self, position: int) -> None:
-        first = self._file.pages.first
-        check_size(self.name, claimed_sizes(self._file), (first.imagelength, first.imagewidth))
-        # Other series of another size are thumbnails and previews.
-        shape = _image_shape(self._file.series[0])
-        series = [
-            s for s in self._file.series if _image_shape(s) == shape or (s.kind == "ome" and "T" in s.axes)
-        ]
-        positions = len(series) if series[0].kind == "ome" else 1
-        self._series = [series[min(position, positions - 1)]] if positions > 1 else series
-        series = self._series
-        self._offsets = {
-            id(s): s.dataoffset if s.parent is self._file and not s.is_multifile else None for s in series
-        }
-        last = self._offsets[id(series[-1])]
-        if last is not None and last + series[-1].nbytes > self._file.filehandle.size:
-            raise EOFError("its last frames are missing")
-        key = series[0].keyframe
-        self._samples_are_colours = _has_colours(series[0], alone=len(series) == 1)
-        # In ImageJ's files a palette is only a way to show the intensities.
-        has_palette = key.photometric == tifffile.PHOTOMETRIC.PALETTE and not self._file.is_imagej
-        self._palette = np.asarray(key.colormap) if has_palette else None
-        axes, sizes = self._outer_axes()
-        self._skipped = int(positions > 1)
-        colours = 3 if has_palette else key.samplesperpixel if self._samples_are_colours else 1
-        sizes = [positions] * self._skipped + sizes
-        super().__init__(self.name, "P" * self._skipped + axes, sizes, _image_shape(series[0]), colours)
-        self.calibration, self.channel_names = described(self._file, self._file.series.index(series[0]))
 
     def _outer_axes(self) -> tuple[str, list[int]]:
         """The axes besides a plane's. Appended series follow each other in time."""
@@ -113,8 +126,8 @@ class TiffStack(Stack):
         long = [(_AXES.get(axis, "?"), size) for axis, size in axes if axis not in inner and size > 1]
         return [(a if [b for b, _ in long].count(a) == 1 else "?", size) for a, size in long]
 
-    def _page(self, series: tifffile.TiffPageSeries, number: int) -> np.ndarray:
-        key, offset = series.keyframe, self._offsets[id(series)]
+    def _page(self, series: tifffile.TiffPageSeries, offset: int | None, number: int) -> np.ndarray:
+        key = series.keyframe
         if offset is not None:
             # Also the only way into ImageJ's large files, which describe their first frame alone.
             self._file.filehandle.seek(offset + number * key.nbytes)
@@ -129,6 +142,20 @@ class TiffStack(Stack):
             handle.open()  # OME may keep planes in other files.
             with handle:
                 return page.asarray()
+
+
+def _is_appended_by_frame(file: tifffile.TiffFile) -> bool:
+    first = file.pages.first
+    if not (file.is_shaped and file.pages.is_multipage and (first.shaped_description or "").startswith("{")):
+        return False
+    return prod(json.loads(first.shaped_description or "")["shape"]) == first.size
+
+
+def _chosen_series(file: tifffile.TiffFile, position: int) -> tuple[list[tifffile.TiffPageSeries], int]:
+    """The series that make the video, and the number of positions. Others are thumbnails and previews."""
+    shape, is_ome = _image_shape(file.series[0]), file.series[0].kind == "ome"
+    series = [s for s in file.series if _image_shape(s) == shape or (is_ome and "T" in s.axes)]
+    return ([series[min(position, len(series) - 1)]], len(series)) if is_ome else (series, 1)
 
 
 def _has_colours(series: tifffile.TiffPageSeries, alone: bool) -> bool:
