@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from deeptrack_e2e.errors import InputError
-from deeptrack_e2e.io.spreadsheets import as_spreadsheet_text as as_spreadsheet_text
 from deeptrack_e2e.io.spreadsheets import from_spreadsheet_text
 
 # Our name for each column that linking needs, and what other programs call it, likeliest first.
