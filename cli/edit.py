@@ -11,6 +11,7 @@ import click
 from deeptrack_e2e.cli.extras import Extras, extra_options
 from deeptrack_e2e.cli.options import format_option
 from deeptrack_e2e.cli.report import masks_option
+from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.io.atomic import check_output
 from deeptrack_e2e.io.suffixes import FORMATS
 from deeptrack_e2e.report.names import beside
@@ -71,10 +72,19 @@ def edit(
         tracks, settings={key: value for key, value in tracks.settings.items() if key != "masks"}
     )
     if tracks.masks is not None:
-        check_output(new_masks, inputs)
+        _check_masks_output(new_masks, inputs)
         tracks.save_masks(new_masks)
         tracks.settings["masks"] = os.path.abspath(new_masks)
         log.info("Wrote the masks to %s", new_masks)
     tracks.save(output, format)
     log.info("Wrote %d tracks of %d points to %s", tracks.count, len(tracks), output)
     extras.write(tracks, output, sources.video)
+
+
+def _check_masks_output(path: Path, inputs: list[Path]) -> None:
+    """The user didn't name this file, so it may only replace the masks of an earlier edit."""
+    from deeptrack_e2e.io.formats import load_settings
+
+    check_output(path, inputs)
+    if path.exists() and "corrections" not in load_settings(path):
+        raise InputError(f"the corrected masks would replace {path}; choose another name with -o")

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from textwrap import indent
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -62,7 +63,7 @@ class Extras:
         for name in self.wanted:
             path = beside(output, name)
             if name == "summary":
-                _summarise(tracks, path)
+                _summarise(tracks, output, path)
             elif name == "report":
                 tracks.save_report(path, video, name=output.name)
             else:
@@ -70,7 +71,12 @@ class Extras:
             log.info("Wrote the %s to %s", name, path)
 
 
-def _summarise(tracks: "Tracks", path: Path) -> None:
+def _summarise(tracks: "Tracks", output: Path, path: Path) -> None:
+    from deeptrack_e2e.analysis.units import Units
+
     with atomic(path) as scratch:
         tracks.summary().to_csv(scratch, index=False, float_format="%.7g")
-    click.echo(tracks.describe())
+    click.echo(f"{output.name}:\n{indent(tracks.describe(), '  ')}")
+    units = Units.of(tracks)
+    if missing := ["--pixel-size"] * (not units.has_length) + ["--fps"] * (not units.has_time):
+        log.info("For physical units, give %s to predict, link or report", " and ".join(missing))

@@ -217,6 +217,7 @@ def test_dim_and_short_tracks_are_flagged_and_not_called_confined(rng):
     positions[10:, -1] = np.nan
     summary = tracks_at(positions).summary()
     assert summary.flag.tolist() == ["noise"] * 30 + ["ok"] * 29 + ["short"]
+    assert "noise dominates 30 of the 59 longer tracks" in tracks_at(positions).describe()
     assert summary[summary.flag != "ok"][["exponent", "confinement_radius"]].isna().all(axis=None)
 
 

@@ -147,6 +147,15 @@ def test_the_command_never_writes_over_an_input(run, saved, tmp_path, output):
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == saved
 
 
+def test_corrected_masks_replace_only_those_of_an_earlier_edit(run, saved):
+    assert [run("edit", "cells.tracks.csv", "fix.txt").exit_code for _ in range(2)] == [0, 0]
+    tifffile.imwrite("mine.masks.tif", np.ones((9, 9), "uint8"))
+    assert (
+        "would replace mine.masks.tif" in run("edit", "cells.tracks.csv", "fix.txt", "-o", "mine.csv").output
+    )
+    assert tifffile.imread("mine.masks.tif").shape == (9, 9)
+
+
 def test_masks_are_found_after_a_move_and_missed_aloud(run, saved, tmp_path):
     (tmp_path / "moved").mkdir()
     for path in saved:
@@ -168,3 +177,20 @@ def test_linked_masks_are_found_in_their_own_stack(run, tmp_path, binary):
     masks, kept = tifffile.imread("segmented.edited.masks.tif"), table.query("x != 84")
     np.testing.assert_array_equal(masks > 0, (labels > 0) & (labels != 7))
     np.testing.assert_array_equal(masks[kept.frame, kept.y.astype(int), kept.x.astype(int)], kept.particle)
+
+
+def test_linked_masks_are_filled_in_again_and_refused_once_changed(run, tmp_path):
+    labels = np.array(list(colony().label_frames()))
+    labels[6][labels[6] == 1] = 0
+    tifffile.imwrite("curated.tif", labels)
+    options = ["--keep-ids", "--fill-gaps", "--frames", "2:", "--roi", "4:60,5:100"]
+    assert run("link", "curated.tif", *options, "--masks", "filled.tif", "-o", "other.csv").exit_code == 0
+    assert run("link", "curated.tif", *options).exit_code == 0
+    (tmp_path / "fix.txt").write_text("set-parent 6 to 1")
+    assert run("edit", "curated.tracks.csv", "fix.txt").exit_code == 0
+    masks = tifffile.imread("curated.edited.masks.tif")
+    np.testing.assert_array_equal(masks, tifffile.imread("filled.tif"))
+    assert (masks[4] == 1).any()
+    labels[8][labels[8] == 2] = 0
+    tifffile.imwrite("curated.tif", labels)
+    assert "changed since it was linked, first in frame 8" in run("report", "curated.tracks.csv").output

@@ -280,7 +280,7 @@ def test_the_command_finds_the_video_and_refuses_another(run, tmp_path):
         assert message in result.output
     assert not list(tmp_path.glob("*.html"))
     result = run("report", "cells.tracks.csv", "--fps", 0.01, "--summary", "--overlay")
-    assert "7 cells were tracked over 18.33 min" in result.stdout
+    assert "7 cells in 18.33 min" in result.stdout
     assert (tmp_path / "cells.report.html").read_text("utf-8").count('"/9j/') == 12  # how a JPEG starts
     assert pd.read_csv("cells.summary.csv").duration_s.max() == 1100
     assert (tmp_path / "cells.overlay.mp4").exists()

@@ -78,18 +78,25 @@ def describe(tracks: Tracks) -> str:
     if are_cells(tracks):
         return "\n".join(_about_cells(tracks, Units.of(tracks)))
     try:
-        return repr(tracks.diffusion())
+        return "\n".join([repr(tracks.diffusion()), *_about_noise(tracks.summary().flag)])
     except InputError as error:
         return f"No diffusion constant: {error}."
+
+
+def _about_noise(flag: pd.Series) -> list[str]:
+    noisy, long = (flag == "noise").sum(), (flag != "short").sum()
+    return [f"Position noise dominates {noisy} of the {long} longer tracks; see the summary's flag."] * int(
+        noisy > long / 4
+    )
 
 
 def _about_cells(tracks: Tracks, units: Units) -> list[str]:
     counts = cells.census(tracks)["count"]
     tick, unit = units.clock(np.ptp(counts.index))
     per, unit = unit, "frames" if unit == "frame" else unit
+    span = f"{np.ptp(counts.index) * tick:.4g} {unit}" if units.has_time else f"{len(counts)} frames"
     lines = [
-        f"{tracks.count} cells were tracked over {np.ptp(counts.index) * tick:.4g} {unit}: "
-        f"{counts.iloc[0]} at the start and {counts.iloc[-1]} at the end."
+        f"{tracks.count} cells in {span}: {counts.iloc[0]} at the start and {counts.iloc[-1]} at the end."
     ]
     if numbers(tracks, "parent") is not None:
         family = cells.pedigree(tracks)

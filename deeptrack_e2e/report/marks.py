@@ -21,6 +21,8 @@ def colour(track: int) -> tuple[float, float, float]:
 
 def outlines(mask: Mask, tolerance: float = 0.0) -> list[np.ndarray]:
     """A polygon (n, 2) of x and y through the border pixels of each piece of a mask."""
+    if not mask.pixels.size:
+        return []
     found, _ = cv2.findContours(
         mask.pixels.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE, offset=(mask.left, mask.top)
     )

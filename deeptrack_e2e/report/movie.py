@@ -14,6 +14,7 @@ from deeptrack_e2e.analysis.paths import track_order
 from deeptrack_e2e.analysis.units import Units
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.io.atomic import atomic, check_output
+from deeptrack_e2e.io.formats.table import rows_by_frame
 from deeptrack_e2e.report.footage import Footage, files_among, open_footage
 from deeptrack_e2e.report.marks import colour, outlines, ring_radius
 from deeptrack_e2e.tracks import Tracks
@@ -63,14 +64,11 @@ class _Painter:
         self.radius = round(ring_radius(tracks, extent.max()) * self.scale[0] * 2**_SHIFT)
 
     def pictures(self) -> Iterator[np.ndarray]:
-        frame = self.tracks.columns["frame"]
-        order = np.argsort(frame, kind="stable")
-        in_order = frame[order]
-        for number in tqdm(
-            self.footage.pictured or self.footage.frames, "Overlay", unit="frame", delay=2, disable=None
-        ):
+        frames = self.footage.pictured or self.footage.frames
+        progress = tqdm(frames, "Overlay", unit="frame", delay=2, disable=None)
+        for number, rows in zip(progress, rows_by_frame(self.tracks, frames), strict=True):
             picture = self._backdrop(number)
-            for row in order[slice(*np.searchsorted(in_order, [number, number + 1]))].tolist():
+            for row in rows.tolist():
                 self._mark(picture, row)
             _write(picture, f"frame {number}", (10, 24), 0.6)
             yield picture

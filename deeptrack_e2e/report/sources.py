@@ -4,14 +4,10 @@ import logging
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
-from scipy import ndimage
-
-from deeptrack_e2e.analysis.paths import numbers
 from deeptrack_e2e.io.formats import load_tracks
 from deeptrack_e2e.io.formats.labels import masks_for
 from deeptrack_e2e.io.suffixes import TABLES, is_glob
-from deeptrack_e2e.masks import Mask, Masks
+from deeptrack_e2e.report.linked_masks import linked_masks
 from deeptrack_e2e.tracks import Tracks
 
 log = logging.getLogger("deeptrack_e2e")
@@ -30,19 +26,18 @@ def gather(path: Path, masks: Path | None, video: Path | None, wants_video: bool
     """Load tracks. Masks or a video that aren't given are looked for where the record of the run says."""
     tracks = load_tracks(path, masks)
     settings = tracks.settings
-    was_linked = not settings.get("model")
     source, images = settings.get("source"), settings.get("images")
-    labelled = was_linked and numbers(tracks, "label") is not None
-    labels = source if labelled and source and Path(source).suffix.lower() not in TABLES else None
+    was_linked = "images" in settings  # which only `link` records
+    labels = source if was_linked and source and Path(source).suffix.lower() not in TABLES else None
     if video and any(_same(video, stack) for stack in (path, masks, settings.get("masks"), labels)):
         labels, video, wants_video = labels and str(video), None, False
     if tracks.masks is None:
         if masks := _find(settings.get("masks"), path, "the masks", "--masks"):
             tracks = replace(tracks, masks=masks_for(tracks, masks))
         elif masks := _find(labels, path, "the linked masks", "--masks"):
-            tracks = replace(tracks, masks=_by_label(tracks, masks))
+            tracks = replace(tracks, masks=linked_masks(tracks, masks))
     if video is None and wants_video:
-        video = _find(images or (None if was_linked else source), path, "the video", "it")
+        video = _find(images if was_linked else source, path, "the video", "it")
     recorded = [Path(name) for name in (source, images, settings.get("masks")) if name]
     return Sources(tracks, video, [file for file in (path, masks, video, *recorded) if file])
 
@@ -63,25 +58,3 @@ def _find(recorded: str | None, tracks: Path, what: str, option: str) -> Path | 
             return path
     log.warning("Warning: going on without %s, as %s is gone; give %s", what, recorded, option)
     return None
-
-
-def _by_label(tracks: Tracks, stack: Path) -> Masks:
-    """The masks that were linked, by each row's `label` in their stack."""
-    columns = tracks.columns
-    masks = masks_for(replace(tracks, columns=columns | {"particle": np.nan_to_num(columns["label"])}), stack)
-    shared = tracks.to_dataframe().duplicated(["frame", "label"], keep=False).to_numpy()
-    if not shared.any():
-        return masks
-    rows = zip(masks, shared, columns["y"], columns["x"], strict=True)
-    return Masks(masks.shape, (_piece_at(mask, y, x) if split else mask for mask, split, y, x in rows))
-
-
-def _piece_at(mask: Mask, y: float, x: float) -> Mask:
-    """Of a binary frame's connected pieces, the one that is centred here."""
-    pieces, count = ndimage.label(mask.pixels, np.ones((3, 3)))
-    if not count:
-        return mask
-    centres = np.array(ndimage.center_of_mass(mask.pixels, pieces, range(1, count + 1)))
-    nearest = int(np.hypot(*(centres - [y - mask.top, x - mask.left]).T).argmin())
-    box = ndimage.find_objects(pieces)[nearest]
-    return Mask(mask.top + box[0].start, mask.left + box[1].start, pieces[box] == nearest + 1)

@@ -2,7 +2,6 @@
 
 const MOST_DOUBTS = 300; // of each kind
 const SURE_LINK = 0.99;
-const UNSCORED = 0.5; // where a birth without a score ranks
 
 function linkDoubts({ data, editor }) {
   const scores = data.rows.linkScore ?? [];
@@ -30,7 +29,8 @@ function birthDoubts({ data, editor }) {
   return doubts.sort(byDoubt).slice(0, MOST_DOUBTS);
 }
 
-const byDoubt = (a, b) => (a.score ?? UNSCORED) - (b.score ?? UNSCORED);
+// Cells without a mother have often just come into view, so they follow what is doubtful.
+const byDoubt = (a, b) => (a.score ?? DOUBTFUL) - (b.score ?? DOUBTFUL);
 
 class Doubts {
   constructor(app) {

@@ -65,7 +65,8 @@ function statistics({ data: { summary, place, units, cells }, editor }, track) {
   ];
   const value = (column) => summary[column]?.[place.get(track)] ?? null;
   const wanted = [["Gaps", "gaps", 1, ""], ...(cells ? [...(editor.actions.length ? [] : descent), ...growth] : motion)];
-  const facts = wanted.filter(([, column]) => value(column) !== null).map(([name, column, factor, unit]) => {
+  const known = (column) => value(column) !== null && !(column === "noise" && value(column) === 0);
+  const facts = wanted.filter(([, column]) => known(column)).map(([name, column, factor, unit]) => {
     const error = value(`${column}_error`);
     return term(name, `${rounded(value(column) * factor)}${error === null ? "" : ` ± ${rounded(error * factor, 2)}`} ${unit}`);
   });

@@ -35,7 +35,7 @@ class Viewer {
 
   // Comes close enough to see an object and its neighbours.
   closeUp() {
-    const wanted = Math.min(this.canvas.clientWidth, this.canvas.clientHeight) / (16 * this.data.radius);
+    const wanted = Math.min(this.canvas.clientWidth, this.canvas.clientHeight) / ((this.data.outlines ? 9 : 16) * this.data.radius);
     this.zoomBy(Math.max(wanted / this.scale, 1));
   }
 
@@ -200,8 +200,8 @@ class Viewer {
     }
     if (row === undefined) return;
     const mother = editor.rowAt(editor.mothers.get(selected), time);
-    if (mother !== undefined) this.paintTie(pen, [mother, row], pixel);
-    if (this.app.doubt?.row === row && editor.previous[row] >= 0) this.paintTie(pen, [editor.previous[row], row], pixel);
+    const origin = this.app.doubt?.row === row && editor.previous[row] >= 0 ? editor.previous[row] : mother;
+    if (origin !== undefined) this.paintTie(pen, [origin, row], pixel);
     if (!byId("show-marks").checked) return;
     Object.assign(pen, { strokeStyle: "#000a", lineWidth: 4.5 * pixel }).stroke(this.shape(row));
     Object.assign(pen, { strokeStyle: "#fff", lineWidth: 2.5 * pixel }).stroke(this.shape(row));
@@ -217,15 +217,16 @@ class Viewer {
   }
 
   paintIds(pen, rows) {
-    const { x, y } = this.data.rows;
+    const { x, y, area } = this.data.rows;
     const toScreen = pen.getTransform();
     const ratio = window.devicePixelRatio;
-    const lift = this.data.outlines ? 0 : this.data.radius * this.scale + 8;
     pen.setTransform(ratio, 0, 0, ratio, 0, 0);
     Object.assign(pen, { font: "12px system-ui, sans-serif", textAlign: "center", textBaseline: "middle" });
     Object.assign(pen, { fillStyle: "#fff", strokeStyle: "#000b", lineWidth: 3 });
     for (const row of rows) {
       const at = toScreen.transformPoint({ x: x[row], y: y[row] });
+      const radius = this.scale * (this.data.outlines && area ? Math.sqrt(area[row] / Math.PI) : this.data.radius);
+      const lift = this.data.outlines && radius > 9 ? 0 : radius + 8; // where the id would hide the object
       for (const how of ["strokeText", "fillText"]) pen[how](this.app.editor.owner[row], at.x / ratio, at.y / ratio - lift);
     }
   }

@@ -1,0 +1,61 @@
+"""Finds the masks of saved tracks again, in the stack that was linked."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from deeptrack_e2e.analysis.paths import filled_in
+from deeptrack_e2e.errors import InputError
+from deeptrack_e2e.io.masks import measure_masks
+from deeptrack_e2e.io.placing import in_source
+from deeptrack_e2e.io.video import open_labels
+from deeptrack_e2e.linking.gaps import with_gaps_filled
+from deeptrack_e2e.masks import Mask, Masks
+from deeptrack_e2e.tracks import Tracks
+
+_SAME_PLACE = 0.1  # pixels, which allows for a table that was saved with fewer digits
+
+
+def linked_masks(tracks: Tracks, stack: Path) -> Masks:
+    """Each row's mask: the object that is centred where the row is, or what gap filling put there."""
+    found, filled = _objects(tracks, stack), filled_in(tracks)
+    match = _matches(tracks, found)
+    if (lost := ~filled & (match < 0)).any():
+        raise InputError(
+            f"{stack} has changed since it was linked, first in frame {tracks.columns['frame'][lost].min()}; "
+            "link it again, or give --masks"
+        )
+    if filled.any():
+        ids = np.empty(len(found), np.int64)
+        ids[match[~filled]] = tracks.columns["particle"][~filled]
+        found = with_gaps_filled(
+            replace(found, columns=found.columns | {"particle": ids}).take(np.unique(match[~filled]))
+        )
+        match = _matches(tracks, found)
+    assert found.masks is not None
+    found.masks.extend([Mask(0, 0, np.zeros((0, 0), bool))])  # for rows whose match is -1
+    return found.masks.take(match)
+
+
+def _objects(tracks: Tracks, stack: Path) -> Tracks:
+    selection = tracks.settings.get("selection") or {}
+    if tracks.settings.get("images"):
+        selection = {option: selection[option] for option in ("frames", "roi") if option in selection}
+    # Only the pieces of a binary mask share a label.
+    binary = (
+        "label" not in tracks.columns
+        or tracks.to_dataframe()[~filled_in(tracks)].duplicated(["frame", "label"]).any()
+    )
+    with open_labels(stack, **selection) as labels:
+        columns, masks = measure_masks(labels, split_binary=bool(binary))
+        return in_source(Tracks(columns, masks=masks), labels)
+
+
+def _matches(tracks: Tracks, found: Tracks) -> np.ndarray:
+    ours, theirs = (
+        np.column_stack([each.columns[name] for name in ("frame", "y", "x")]) for each in (tracks, found)
+    )
+    distance, nearest = KDTree(theirs).query(ours)
+    return np.where(distance < _SAME_PLACE, nearest, -1)
