@@ -72,11 +72,6 @@ class Extras:
 
 
 def _summarise(tracks: "Tracks", output: Path, path: Path) -> None:
-    from deeptrack_e2e.analysis.units import Units
-
     with atomic(path) as scratch:
         tracks.summary().to_csv(scratch, index=False, float_format="%.7g")
     click.echo(f"{output.name}:\n{indent(tracks.describe(), '  ')}")
-    units = Units.of(tracks)
-    if missing := ["--pixel-size"] * (not units.has_length) + ["--fps"] * (not units.has_time):
-        log.info("For physical units, give %s to predict, link or report", " and ".join(missing))
