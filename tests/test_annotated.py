@@ -45,6 +45,7 @@ def test_a_selection_applies_to_both(labels, tmp_path):
         (lambda stack: stack[1:], "labels for 4 frames, but the array has 5"),
         (lambda stack: stack[:, 1:], r"have shape \(23, 32\)"),
         (lambda stack: stack / 7, "not a label mask"),
+        (lambda stack: VIDEO[..., 0], "not a label mask"),
         (lambda stack: None, "no labels"),
     ],
 )

@@ -325,6 +325,35 @@ def test_mot_counts_frames_ids_and_boxes_from_one(cells, tmp_path):
     assert saved(from_zero, tmp_path, "mot").read_text().splitlines()[0] == "2,1,4.0,1.0,6.0,5.0,0.5,-1,-1,-1"
 
 
+@pytest.mark.parametrize("options", [{"delimiter": ","}, {"fmt": "%g"}, {"fmt": "%.1f", "delimiter": "\t"}])
+def test_a_mot_truth_is_read_as_numpy_saves_it_without_its_unmarked_rows(options, tmp_path):
+    np.savetxt(tmp_path / "gt.txt", [[1, 4, 10.5, 20, 3, 5, 1, 1, 1], [1, 5, 1, 1, 3, 3, 0, 7, 1]], **options)
+    rows = load_tracks(tmp_path / "gt.txt").to_dataframe()
+    assert rows[["frame", "particle", "y", "x"]].to_numpy().tolist() == [[0, 4, 21, 10.5]]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "is empty"),
+        ("frame,y,x\n0,1,2\n", "use link"),
+        ("frame,particle,y,x\n0,1,1,2\n0,1,5,5\n", "track 1 has two points in frame 0"),
+        ("frame;particle;y;x\n0;1;1;2,5\n1;1;5;1.012\n", "line 3: x is '1.012'"),
+        ("<?xml version='1.0'?><svg/>", "neither TrackMate's nor"),
+    ],
+)
+def test_a_file_that_holds_no_clear_tracks_is_refused(text, cause, tmp_path):
+    (tmp_path / "a.txt").write_text(text)
+    with pytest.raises(InputError, match=cause):
+        load_tracks(tmp_path / "a.txt")
+
+
+def test_our_columns_are_known_in_any_letter_case(tmp_path):
+    (tmp_path / "a.csv").write_text("FRAME,PARTICLE,Y,X,SCORE,Interpolated\n0,1,1,2,0.5,TRUE\n1,1,1,2,1,no\n")
+    columns = load_tracks(tmp_path / "a.csv").columns
+    assert (columns["score"].tolist(), columns["interpolated"].tolist()) == ([0.5, 1], [True, False])
+
+
 def test_pycocotools_decodes_the_mots_masks(cells, tmp_path):
     coco = pytest.importorskip("pycocotools.mask")
     lines = [line.split() for line in saved(cells, tmp_path, "mots").read_text().splitlines()]
@@ -397,7 +426,7 @@ def test_masks_of_other_tracks_are_refused(change, cause, cells, tmp_path):
 )
 def test_a_place_that_would_harm_or_mislead_is_refused(name, format, cause, tmp_path):
     (tmp_path / "mine").mkdir()
-    for other in ("mine/mask000.tif", "mine/notes.txt", "b.csv.json", "video.tif"):
+    for other in ("mine/mask000.tif", "b.csv.json", "video.tif"):
         (tmp_path / other).write_text("{}")
     with pytest.raises(InputError, match=cause):
         check_tracks_output(tmp_path / name, [tmp_path / "video.tif"], format)

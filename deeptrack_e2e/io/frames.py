@@ -126,6 +126,9 @@ class Video:
 class LabelVideo(Video):
     """Frames of labels, whose numbers are never averaged or looked up in a palette."""
 
+    def __init__(self, video: Video):
+        vars(self).update(vars(video))
+
     def __getitem__(self, index: int) -> np.ndarray:
         frame = self._frame(index, self._stack.read_labels)
         if frame.ndim == 2:

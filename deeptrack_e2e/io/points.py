@@ -107,7 +107,9 @@ def _layout(path: Path) -> tuple[str, list[str], int]:
 
 def _numbers(column: pd.Series, decimal_comma: bool) -> np.ndarray:
     """The column as floats, exact to the last digit, with NaN for what is not a number."""
-    column = column.str.replace(",", ".") if decimal_comma else column
+    if decimal_comma and column.str.contains(",", regex=False).any():
+        # Beside decimal commas, a point may mark thousands.
+        column = column.mask(column.str.contains(".", regex=False), "").str.replace(",", ".")
     try:
         return column.to_numpy(float)
     except (TypeError, ValueError):

@@ -60,7 +60,7 @@ def _around(mask: np.ndarray, shape: tuple[int, int], name: str) -> tuple[Box, n
     inside = mask > 0
     if not inside.any():
         raise InputError("the --roi mask is empty; the region is where it is above 0")
-    box = _extent(inside.any(axis=1)), _extent(inside.any(axis=0))
+    box = _extent(inside.max(axis=1)), _extent(inside.max(axis=0))
     return box, inside[box]
 
 

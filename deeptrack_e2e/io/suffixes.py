@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-TIFFS = (".tif", ".tiff", ".btf", ".tf8", ".stk", ".lsm")
+TIFFS = (".tif", ".tiff", ".btf", ".tf8")
 IMAGES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".pgm")
 MOVIES = (".mp4", ".avi", ".mov", ".m4v")
 ARRAYS = (".npy",)

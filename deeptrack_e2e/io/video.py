@@ -43,25 +43,6 @@ def open_video(
         pixel_size: In µm, in place of the file's.
         fps: Frames a second, in place of the file's.
     """
-    return _open(Video, source, channel, z, position, frames, roi, pixel_size, fps)
-
-
-def open_labels(source: Any, **selection: Any) -> Video:
-    """Open a stack of label masks, and keep its numbers exactly. The keywords are those of `open_video`."""
-    return _open(LabelVideo, source, **selection)
-
-
-def _open(
-    kind: type[Video],
-    source: Any,
-    channel: Choice = None,
-    z: Choice = None,
-    position: Choice = None,
-    frames: Any = None,
-    roi: Any = None,
-    pixel_size: float | None = None,
-    fps: float | None = None,
-) -> Video:
     given = {"channel": channel, "z": z, "position": position, "frames": frames, "roi": roi}
     given = {option: value for option, value in given.items() if value is not None}
     if isinstance(source, Video) and not given:
@@ -77,10 +58,15 @@ def _open(
     except BaseException:
         stack.close()
         raise
-    video = kind(stack, layout, numbers, box, region)
+    video = Video(stack, layout, numbers, box, region)
     video.calibration, video.selection = calibration, _recorded(given, video)
     video.source = os.fspath(source) if isinstance(source, str | PathLike) else None
     return video
+
+
+def open_labels(source: Any, **selection: Any) -> Video:
+    """Open a stack of label masks, and keep its numbers exactly. The keywords are those of `open_video`."""
+    return LabelVideo(open_video(source, **selection))
 
 
 def _recorded(given: dict[str, Any], video: Video) -> dict[str, Any]:

@@ -33,10 +33,10 @@ _ENDINGS = {
 }
 _LIBRARIES = {"geff": "geff", "mots": "pycocotools"}
 _WITH_SIDECAR = ("csv", "mot", "mots")
-# All that an earlier result of ours holds. A folder with anything else in it is never replaced.
+# What an earlier result must hold, and what it may. No other folder with files in it is replaced.
 _FOLDERS = {
-    "ctc": r"mask\d+\.tif|res_track\.txt|tracks\.csv(\.json)?",
-    "geff": r"nodes|edges|\.zattrs|\.zgroup|zarr\.json",
+    "ctc": ("res_track.txt", r"mask\d+\.tif|tracks\.csv(\.json)?"),
+    "geff": ("nodes", r"edges|\.zattrs|\.zgroup|zarr\.json"),
 }
 _LITTER = r"\.DS_Store|Thumbs\.db"
 
@@ -50,7 +50,7 @@ def save_tracks(tracks: Tracks, path: Name, format: str | None = None) -> None:
     """Write tracks, whole or not at all, in the format that is named or that the name's ending calls for."""
     path = Path(path)
     source = tracks.settings.get("source")
-    check_tracks_output(path, [Path(source)] if isinstance(source, str) and path.is_dir() else [], format)
+    check_tracks_output(path, [Path(source)] if isinstance(source, str) else [], format)
     format = _output_format(path, format)
     with atomic(path, [record.sidecar(path).name] if format in _WITH_SIDECAR else []) as scratch:
         _module(format).write(tracks, scratch)
@@ -64,7 +64,7 @@ def check_tracks_output(path: Name, inputs: Iterable[Path] = (), format: str | N
     if format in _LIBRARIES:
         require(_LIBRARIES[format], format, f"writing {format.upper()}")
     if format in _FOLDERS:
-        if path.exists() and not _holds_only(path, format):
+        if path.exists() and not _is_result(path, format) and (path.is_file() or any(path.iterdir())):
             raise InputError(f"{path} holds something other than an earlier result; choose another name")
         return
     check_output(path)
@@ -79,7 +79,7 @@ def is_tracks_folder(path: Path, format: str | None = None) -> bool:
     """Whether a folder is itself a result, or is named as one, and so not a place to put results in."""
     formats = [name for name in _FOLDERS if format in (None, name)]
     named = any(name in formats for name in _formats_by_ending(path))
-    return named or (path.is_dir() and any(path.iterdir()) and any(_holds_only(path, f) for f in formats))
+    return named or (any(_is_result(path, name) for name in formats))
 
 
 def load_tracks(path: Name, masks: Any = None) -> Tracks:
@@ -126,12 +126,14 @@ def format_of(path: Path) -> str:
         return "parquet"
     if re.match(rb"<(\?xml|TrackMate|root|Tracks)", start):
         return "trackmate" if b"<TrackMate" in start else "isbi"
-    if re.match(rb"(\d+ +){5}\S+\s*(\n|$)", start):
+    if re.match(rb"(\d+ +){5}(?![\d.]+\s)\S+\s*(\n|$)", start):
         return "mots"
-    if re.match(rb"(-?[\d.]+ *, *){5}", start):
+    if re.match(rb'("?\d[\d.eE+]*"?[,;\t ]+){2}', start) and b"frame" not in start.lower():
         return "mot"
-    if not start and (path.suffix.lower() == ".txt" or record.sidecar(path).exists()):
-        return "mot"  # Neither it nor MOTS has a header, so no tracks make an empty file.
+    if not start:
+        if record.sidecar(path).exists() and "columns" not in record.read_sidecar(path):
+            return "mot"  # Neither it nor MOTS has a header, so no tracks make an empty file.
+        raise InputError(f"{path} is empty")
     if path.suffix.lower() in TABLES or record.sidecar(path).exists():
         return "csv"
     raise InputError(f"{path} is not a file of tracks; the formats are {', '.join(FORMATS)} and label stacks")
@@ -163,6 +165,9 @@ def _output_format(path: Path, format: str | None) -> str:
     return _known(format)
 
 
-def _holds_only(folder: Path, format: str) -> bool:
-    pattern = f"{_FOLDERS[format]}|{_LITTER}"
-    return folder.is_dir() and all(re.fullmatch(pattern, entry.name) for entry in folder.iterdir())
+def _is_result(folder: Path, format: str) -> bool:
+    essential, others = _FOLDERS[format]
+    pattern = f"{essential}|{others}|{_LITTER}"
+    return (folder / essential).exists() and all(
+        re.fullmatch(pattern, entry.name) for entry in folder.iterdir()
+    )

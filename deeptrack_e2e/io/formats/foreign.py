@@ -8,11 +8,13 @@ import pandas as pd
 from deeptrack_e2e.errors import InputError
 
 _IDS = ("particle", "trackid", "track", "trajectory", "tracknumber", "cellid", "id", "label")
+_MEASURES = ("score", "area", "diameter", "interpolated")
 _PARENTS = ("parent", "parenttrackid")
 
 
 def track_columns(table: pd.DataFrame, source: str) -> dict[str, np.ndarray]:
     """The columns of a table of points, with `particle` and any `parent` as whole numbers."""
+    table = table.rename(columns={_named(table, (name,)): name for name in _MEASURES if name not in table})
     particle, parent = (_named(table, known) for known in (_IDS, _PARENTS))
     if particle is None:
         raise InputError(f"{source} has no column named particle or track_id; to join points, use link")

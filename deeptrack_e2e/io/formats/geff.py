@@ -85,7 +85,8 @@ def _column(node: dict[str, Any]) -> np.ndarray:
     values = node["values"] if node["values"].dtype.kind in "buif" else node["values"].astype(object)
     if node["missing"] is None or not node["missing"].any():
         return values
-    return np.where(node["missing"], np.nan if values.dtype.kind == "f" else None, values)
+    blank = np.array(np.nan if values.dtype.kind == "f" else None)
+    return np.where(node["missing"], blank, values)
 
 
 def _by_axes(values: dict[str, np.ndarray], axes: list[Any], path: Path) -> Tracks:

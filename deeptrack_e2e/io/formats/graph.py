@@ -81,4 +81,5 @@ class Graph:
         return Tracks(columns, tracks.settings, tracks.masks)
 
     def _equals(self, other: "Graph") -> bool:
-        return np.array_equal(*(np.sort(graph.source * self.count + graph.target) for graph in (self, other)))
+        own, theirs = (np.sort(graph.source * self.count + graph.target) for graph in (self, other))
+        return np.array_equal(own, theirs)

@@ -99,7 +99,10 @@ def tracks_of(objects: Iterable[tuple[int, int, Mask]], shape: tuple[int, ...]) 
 def whole_labels(frame: np.ndarray, name: str) -> np.ndarray:
     """A frame of labels as integers, which ImageJ may have saved as floats."""
     frame = np.asarray(frame)
-    if frame.dtype.kind == "f" and not (np.isfinite(frame) & (frame == np.round(frame))).all():
+    whole = frame.dtype.kind != "f" or (np.isfinite(frame) & (frame == np.round(frame))).all()
+    # In a photograph nearly every pixel is lit, and few are equal to the one beside them.
+    lit = frame.ndim == 2 and np.count_nonzero(frame) > frame.size / 2
+    if not whole or (lit and np.mean(frame[:, 1:] != frame[:, :-1]) > 0.5):
         raise InputError(f"{name} is not a label mask (0 for background, one whole number for each object)")
     return frame if frame.dtype.kind in "ui" else frame.astype(np.int64)
 
@@ -133,7 +136,9 @@ def masks_in(frame: np.ndarray, name: str) -> dict[int, Mask]:
 
 def masks_for(tracks: Tracks, source: Any) -> Masks:
     """The mask of each row, from a stack of the frames that were tracked or of the whole video."""
-    columns, order, fitting = tracks.columns, [], []
+    columns = tracks.columns
+    order: list[int] = []
+    fitting: list[bool] = []
 
     def found() -> Iterator[Mask]:
         for frame, rows in zip(stack, rows_by_frame(tracks, numbers), strict=True):

@@ -1,5 +1,6 @@
 """MOTChallenge's boxes: `frame, id, left, top, width, height, score, -1, -1, -1`, all counted from 1."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -46,8 +47,7 @@ def boxes(tracks: Tracks) -> np.ndarray:
 
 def read(path: Path) -> Tracks:
     """Positions are the boxes' centres. A ground truth's rows that are marked 0 are left out."""
-    lines = [line.rstrip(", \t") for line in path.read_text(encoding="utf-8-sig").splitlines()]
-    table = np.loadtxt(list(filter(None, lines)), delimiter=",", ndmin=2) if any(lines) else np.empty((0, 7))
+    table = _numbers(path.read_text(encoding="utf-8-sig"))
     if table.shape[1] == _TRUTH_COLUMNS and np.isin(table[:, 6], (0, 1)).all():
         table = table[table[:, 6] == 1]
     frame, particle, left, top, width, height = table.T[:6]
@@ -63,3 +63,11 @@ def read(path: Path) -> Tracks:
         "box_width": width,
     }
     return record.restored(Tracks(columns), record.read_sidecar(path))
+
+
+def _numbers(text: str) -> np.ndarray:
+    """Programs and spreadsheets also write these with spaces, tabs, or semicolons and decimal commas."""
+    text = text.replace(",", ".") if re.match(r"\s*[^,;\s]+[;\t]", text) else text
+    text = re.sub(r" *[,;\t] *| +", ",", text.replace('"', ""))
+    lines = [line.strip(",") for line in text.splitlines()]
+    return np.loadtxt(list(filter(None, lines)), delimiter=",", ndmin=2) if any(lines) else np.empty((0, 7))

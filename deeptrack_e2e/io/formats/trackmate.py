@@ -164,7 +164,8 @@ def _parse(path: Path) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray], di
     """The spots' features, the edges of shown and of hidden tracks, and the units and image's size."""
     features: dict[str, list[float]] = defaultdict(list)
     edges: dict[str, list[tuple[float, float]]] = defaultdict(list)
-    about, shown, count, track = {}, set(), 0, ""
+    about: dict[str, str] = {}
+    shown, count, track = set(), 0, ""
     for element in elements(path, "start"):
         values = element.attrib
         if element.tag == "Spot":

@@ -9,6 +9,7 @@ from PIL import Image
 
 from deeptrack_e2e.io.stack import MAX_SIDE, Stack, parsing
 
+_FORMATS = ("PNG", "JPEG", "BMP", "GIF", "PPM")
 _GREY = ("1", "L", "I", "I;16", "I;16B", "F")
 # Where a PNG's header has its bit depth.
 _PNG_DEPTH = 24
@@ -20,7 +21,7 @@ class ImageStack(Stack):
     def __init__(self, path: Path):
         self._path = path
         with parsing(path, "an image"), _within_our_limit():
-            self._image = image = Image.open(path)
+            self._image = image = Image.open(path, formats=_FORMATS)
             try:
                 # A camera's JPEG may hold previews as further frames.
                 count = getattr(image, "n_frames", 1) if image.format in ("GIF", "PNG") else 1

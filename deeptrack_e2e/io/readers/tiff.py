@@ -58,7 +58,8 @@ class TiffStack(Stack):
         first = file.pages.first
         check_size(name, claimed_sizes(file), (first.imagelength, first.imagewidth))
         if _is_appended_by_frame(file):
-            file.is_shaped = False  # As series of their own, the frames take quadratic time to survey.
+            # As series of their own, the frames take quadratic time to survey.
+            file.is_shaped = False  # type: ignore[attr-defined]
         series, positions = _chosen_series(file, position)
         self._series, key = series, series[0].keyframe
         self._offsets = [s.dataoffset if s.parent is file and not s.is_multifile else None for s in series]
@@ -94,9 +95,8 @@ class TiffStack(Stack):
         page, plane = divmod(
             number, (self._starts[which + 1] - self._starts[which]) * key.size // series.size
         )
-        image = self._page(series, self._offsets[which], page).reshape(
-            key.shaped
-        )  # planar samples, depth, H, W, samples
+        # Planar samples, depth, H, W, interleaved samples.
+        image: np.ndarray = self._page(series, self._offsets[which], page).reshape(key.shaped)
         if self._samples_are_colours:
             image = np.moveaxis(image[:, plane], 0, -1).reshape(*image.shape[2:4], -1)
             return image[..., 0] if image.shape[-1] == 1 else image
