@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from deeptrack_e2e.cli.predict import save
+from deeptrack_e2e.cli.results import Result
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.io.atomic import atomic, check_output
 
@@ -32,7 +32,7 @@ def demo(output: Path) -> None:
     video, truth = SpotVideo(speed=0.8, seed=0).resolve()
     _write_video(video, output / "demo.tif")
     tracks = track(output / "demo.tif", progress=True)
-    save(tracks, table)
+    Result(table).write(tracks, None)
     save_overlay(video[-1], len(video) - 1, tracks, picture)
     scores = gated_metrics(tracks, truth)
     log.info("Wrote %s. Link F1 against the simulation's truth: %.3f", picture, scores["link_f1"])

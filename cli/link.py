@@ -1,9 +1,15 @@
 """`e2e-track link`."""
 
-import logging
 from pathlib import Path
+from typing import Any
 
 import click
+
+from deeptrack_e2e.cli.extras import Extras
+from deeptrack_e2e.cli.linking_options import linking_options
+from deeptrack_e2e.cli.results import Result
+from deeptrack_e2e.errors import InputError
+from deeptrack_e2e.io.suffixes import TABLES, stem_of
 
 
 @click.command()
@@ -12,26 +18,20 @@ import click
     "-o", "--output", type=click.Path(path_type=Path), show_default="NAME.tracks.csv", help="The tracks."
 )
 @click.option(
-    "--lineage",
-    type=click.Choice(["none", "division"]),
-    default="none",
-    help="Find cells that divide in two.",
+    "--images", type=click.Path(path_type=Path), help="The masks' video, to follow cells in and measure."
 )
-@click.option(
-    "--search-range", type=float, show_default="estimated", help="The longest link, in the input's unit."
-)
-@click.option("--memory", type=int, show_default="estimated", help="The most frames an object may go unseen.")
-def link(
-    source: Path, output: Path | None, lineage: str, search_range: float | None, memory: int | None
-) -> None:
+@click.option("--model", metavar="NAME|FILE", show_default="cells", help="Whose local tracker follows them.")
+@click.option("--keep-ids", is_flag=True, help="Measure curated masks or tracks without relinking them.")
+@linking_options
+def link(source: Path, output: Path | None, format: str | None, masks: Path | None, **options: Any) -> None:
     """Join a table of points or a stack of label masks into tracks."""
-    from deeptrack_e2e.linking import tables
-    from deeptrack_e2e.tracks import check_tracks_output
+    from deeptrack_e2e.inference import relinking
+    from deeptrack_e2e.io.formats import suffix_of
 
-    output = output or Path(f"{source.absolute().stem}.tracks.csv")
-    check_tracks_output(output, [source])
-    tracks = tables.link(source, lineage=lineage, search_range=search_range, memory=memory)
-    tracks.save(output)
-    logging.getLogger("deeptrack_e2e").info(
-        "Wrote %d tracks of %d points to %s", tracks.count, len(tracks), output
+    if masks and source.suffix.lower() in TABLES:
+        raise InputError(f"{source} is a table, so there are no masks to write")
+    result = Result(
+        output or Path(f"{stem_of(source)}.tracks{suffix_of(format)}"), format, masks, Extras.take(options)
     )
+    result.check([source, *(Path(options[name]) for name in ("images", "roi", "model") if options[name])])
+    result.write(relinking.link(source, progress=True, **options), options["images"])

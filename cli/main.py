@@ -1,6 +1,7 @@
 """The `e2e-track` entry point."""
 
 import logging
+import os
 import sys
 import warnings
 from typing import Any
@@ -9,8 +10,12 @@ import click
 
 from deeptrack_e2e import __version__
 from deeptrack_e2e.cli.demo import demo
+from deeptrack_e2e.cli.edit import edit
+from deeptrack_e2e.cli.evaluate import evaluate
 from deeptrack_e2e.cli.link import link
 from deeptrack_e2e.cli.predict import predict
+from deeptrack_e2e.cli.report import report
+from deeptrack_e2e.cli.simulate import simulate
 from deeptrack_e2e.cli.train import train
 from deeptrack_e2e.cli.zoo import zoo
 from deeptrack_e2e.errors import InputError, RangeWarning
@@ -30,6 +35,9 @@ class Commands(click.Group):
 @click.version_option(__version__)
 def main() -> None:
     """Microscopy video in, tracks out, with nothing to tune."""
+    # Frames and windows already run on every core, and these libraries' own threads would only compete.
+    for name in ("OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
+        os.environ.setdefault(name, "1")
     log = logging.getLogger("deeptrack_e2e")
     log.handlers, log.propagate = [logging.StreamHandler(sys.stderr)], False
     log.setLevel(logging.INFO)
@@ -37,5 +45,5 @@ def main() -> None:
     warnings.showwarning = lambda message, *_, **__: log.warning("Warning: %s", message)
 
 
-for command in (predict, train, link, zoo, demo):
+for command in (predict, train, link, evaluate, report, edit, simulate, zoo, demo):
     main.add_command(command)

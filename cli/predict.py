@@ -1,86 +1,163 @@
 """`e2e-track predict`."""
 
 import logging
-import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from deeptrack_e2e import zoo
+from deeptrack_e2e.cli.batch import check_not_frames, closing_table, paths_in, request_of
+from deeptrack_e2e.cli.extras import Extras
+from deeptrack_e2e.cli.linking_options import linking_options
+from deeptrack_e2e.cli.results import Result
 from deeptrack_e2e.errors import InputError
-
-if TYPE_CHECKING:
-    from deeptrack_e2e.tracks import Tracks
+from deeptrack_e2e.io.atomic import check_output
 
 log = logging.getLogger("deeptrack_e2e")
+_PATH = click.Path(path_type=Path)
+_CONNECTING_SECONDS = 10
 
 
 @click.command()
-@click.argument("videos", metavar="VIDEO...", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.argument("videos", metavar="VIDEO...", nargs=-1, required=True, type=_PATH)
 @click.option(
-    "-o",
-    "--output",
-    type=click.Path(path_type=Path),
-    show_default="NAME.tracks.csv",
-    help="The tracks, or a folder for them.",
+    "-o", "--output", type=_PATH, show_default="NAME.tracks.csv", help="The tracks, or a folder for them."
 )
-@click.option("--model", default=zoo.DEFAULT, metavar="NAME|FILE", help="A zoo name or a .keras file.")
+@click.option("--model", metavar="NAME|FILE", show_default=zoo.DEFAULT, help="A zoo name or a .keras file.")
 @click.option("--diameter", type=float, show_default="estimated", help="The objects' width in pixels.")
 @click.option(
     "--polarity",
     type=click.Choice(["bright", "dark", "both"]),
     show_default="estimated",
-    help="The objects' sign.",
+    help="The particles' sign.",
 )
-@click.option("--search-range", type=float, show_default="estimated", help="The longest step in pixels.")
-@click.option("--memory", type=int, show_default="estimated", help="The most frames an object may go unseen.")
-@click.option("--threshold", type=float, default=0.5, help="How probable a point must be to be kept.")
-def predict(videos: tuple[Path, ...], output: Path | None, model: str, **options: Any) -> None:
-    """Track the objects in TIFF stacks, image folders or movies."""
-    from deeptrack_e2e.inference.tracking import track
-    from deeptrack_e2e.tracks import check_tracks_output
+@click.option("--threshold", type=float, show_default="0.5", help="How probable a point must be to be kept.")
+@linking_options
+@click.option(
+    "--settings-from", type=_PATH, metavar="RESULT", help="Use the model and estimates of these tracks."
+)
+@click.option("--preview", is_flag=True, help="Only draw what is found in three frames, in NAME.preview.png.")
+@click.option("--redo", is_flag=True, help="In a batch, also track the videos that are finished.")
+@click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
+def predict(
+    videos: tuple[Path, ...],
+    output: Path | None,
+    preview: bool,
+    redo: bool,
+    scheduler: str | None,
+    **options: Any,
+) -> None:
+    """Track the particles or cells in videos.
 
-    zoo.locate(model)
-    outputs = _outputs(videos, output)
-    for path in outputs:
-        check_tracks_output(path, videos)
-    failures = 0
-    for video, path in zip(videos, outputs, strict=True):
-        try:
-            save(track(video, model, progress=True, **options), path)
-        except (InputError, OSError) as error:
-            click.ClickException(str(error)).show()
-            failures += 1
-    if failures:
+    With several, -o and --masks are folders, finished videos are skipped, and a bad one stops no other.
+    """
+    from deeptrack_e2e.inference.batches import track_many
+
+    extras, format, masks = Extras.take(options), options.pop("format"), options.pop("masks")
+    check_not_frames(videos)
+    if preview:
+        return _preview(videos, output, options)
+    results = _results(videos, output, format, masks, extras, options)
+    requests = {video: request_of(video, options) for video in videos}
+    batch = len(videos) > 1 or results[videos[0]].tracks.parent == output
+    settings = {
+        video: results[video].finished(requests[video]) if batch and not redo else None for video in videos
+    }
+    waiting = [video for video in videos if not settings[video]]
+    if len(waiting) < len(videos):
+        log.info(
+            "Skipped %d finished of %d videos; --redo tracks them again",
+            len(videos) - len(waiting),
+            len(videos),
+        )
+    with _cluster(scheduler) as client:
+        for video, outcome in zip(
+            waiting, track_many(waiting, progress=True, client=client, **options), strict=True
+        ):
+            try:
+                if isinstance(outcome, Exception):
+                    raise outcome
+                settings[video] = results[video].write(outcome, video, request=requests[video])
+            except (InputError, OSError) as error:
+                if len(videos) == 1:
+                    raise
+                click.ClickException(str(error)).show()
+    if len(videos) > 1:
+        click.echo(closing_table(settings))
+    if not all(settings.values()):
         raise click.exceptions.Exit(1)
 
 
-def save(tracks: "Tracks", path: Path) -> None:
-    """Write the table, and say what was estimated in the options' terms."""
-    tracks.save(path)
-    used = tracks.settings
-    if len(tracks):
-        diameter = f"--diameter {used['diameter']:.1f} " if used["diameter"] else ""
-        log.info(
-            f"Used {diameter}--polarity {used['polarity']} --search-range {used['search_range']:.1f} "
-            f"--memory {used['memory']} --threshold {used['threshold']:g} "
-            f"(noise {used['noise']:.3g}, step {used['step']:.2g} px a frame)"
-        )
-    log.info("Wrote %d tracks of %d points to %s", tracks.count, len(tracks), path)
+def _results(
+    videos: tuple[Path, ...],
+    output: Path | None,
+    format: str | None,
+    masks: Path | None,
+    extras: Extras,
+    options: dict[str, Any],
+) -> dict[Path, Result]:
+    """Each video's outputs, once they are known to be possible."""
+    from deeptrack_e2e.inference.network import load_network
+    from deeptrack_e2e.inference.tracking import resolve
+    from deeptrack_e2e.io.formats import is_tracks_folder, suffix_of
+
+    model = resolve(**options)[0]
+    zoo.locate(model)
+    one_file = len(videos) == 1 and output and (not output.is_dir() or is_tracks_folder(output, format))
+    paths = (
+        [output] if one_file and output else paths_in(output or Path(), videos, f".tracks{suffix_of(format)}")
+    )
+    stacks: list[Any] = [masks] * len(videos)
+    if masks and (len(videos) > 1 or masks.is_dir()):
+        stacks = paths_in(masks, videos, ".masks.tif")
+    results = {
+        video: Result(path, format, stack, extras)
+        for video, path, stack in zip(videos, paths, stacks, strict=True)
+    }
+    inputs = [*videos, *(Path(options[name]) for name in ("roi", "model") if options[name])]
+    for result in results.values():
+        result.check(inputs)
+    if masks and load_network(model).card["kind"] != "cells":
+        raise InputError(f"{model} finds points and no masks; for cells, give --model cells or --model yeast")
+    return results
 
 
-def _outputs(videos: tuple[Path, ...], output: Path | None) -> list[Path]:
-    if output and len(videos) == 1 and not output.is_dir():
-        return [output]
-    folder = output or Path()
-    names = [Path(os.path.abspath(video)) for video in videos]
-    paths = [folder / f"{name.name if name.is_dir() else name.stem}.tracks.csv" for name in names]
-    if len({str(path).casefold() for path in paths}) < len(paths):
-        raise InputError(
-            "two videos have one name, so their tracks would overwrite each other; run them apart"
-        )
-    if folder.suffix.lower() == ".csv" or folder.is_file():
-        raise InputError(f"with several videos, -o is a folder; got {folder}")
-    folder.mkdir(parents=True, exist_ok=True)
-    return paths
+def _preview(videos: tuple[Path, ...], output: Path | None, options: dict[str, Any]) -> None:
+    from deeptrack_e2e.inference.preview import preview
+    from deeptrack_e2e.inference.tracking import resolve
+
+    if output and len(videos) == 1 and output.suffix.lower() == ".png":
+        paths = [output]
+    else:
+        folder = output.parent if output and output.suffix and not output.is_dir() else output
+        paths = paths_in(folder or Path(), videos, ".preview.png")
+    for video, path in zip(videos, paths, strict=True):
+        check_output(path, videos)
+        for message in preview(video, *resolve(**options), path):
+            log.warning("Warning: %s", message)
+        log.info("Wrote %s. Leave out --preview to track the whole video.", path)
+
+
+@contextmanager
+def _cluster(address: str | None) -> Iterator[Any]:
+    if address is None:
+        yield None
+        return
+    from deeptrack_e2e.io.optional import require
+
+    distributed = require("distributed", "dask", "--scheduler")
+    try:
+        client = distributed.Client(address, timeout=_CONNECTING_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"no Dask scheduler answers at {address}") from error
+    with client:
+        if not client.nthreads():
+            log.info("Waiting for a worker to join %s", address)
+            client.wait_for_workers(1)
+        try:
+            yield client
+        except (distributed.KilledWorker, distributed.client.FutureCancelledError) as error:
+            raise InputError(f"the cluster failed: {str(error).splitlines()[0]}") from error

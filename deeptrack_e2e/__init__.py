@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from deeptrack_e2e.errors import InputError as InputError
+    from deeptrack_e2e.inference.batches import track_many as track_many
+    from deeptrack_e2e.inference.relinking import link as link
     from deeptrack_e2e.inference.tracking import track as track
-    from deeptrack_e2e.linking.tables import link as link
     from deeptrack_e2e.models.loading import load as load
     from deeptrack_e2e.tracks import Tracks as Tracks
 
@@ -16,9 +17,10 @@ __version__ = "0.1.0"
 _HOMES = {
     "InputError": "errors",
     "Tracks": "tracks",
-    "link": "linking.tables",
+    "link": "inference.relinking",
     "load": "models.loading",
     "track": "inference.tracking",
+    "track_many": "inference.batches",
 }
 _SUBPACKAGES = ("layers", "metrics", "models", "simulate", "training")
 

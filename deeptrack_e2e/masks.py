@@ -1,18 +1,16 @@
 """The outlines of segmented objects, one for each row of a table."""
 
 import struct
-import weakref
 from collections.abc import Iterable, Iterator
 from copy import copy
 from dataclasses import dataclass
-from tempfile import SpooledTemporaryFile
-from threading import Lock
 from typing import Any
 
 import numpy as np
 
+from deeptrack_e2e.store import Store
+
 _BOX = struct.Struct("<4i")
-_BYTES_IN_MEMORY = 16 * 2**20
 
 
 @dataclass(frozen=True)
@@ -50,7 +48,7 @@ class Masks:
 
     def __init__(self, shape: tuple[int, ...], masks: Iterable[Mask] = ()):
         self.shape = tuple(shape)
-        self._store, self._spans = _Store(), np.empty((0, 2), np.int64)
+        self._store, self._spans = Store(), np.empty((0, 2), np.int64)
         self.extend(masks)
 
     def __len__(self) -> int:
@@ -92,20 +90,3 @@ class Masks:
 
 def _unpacked(shape: tuple[int, ...], packed: list[bytes]) -> Masks:
     return Masks(shape, map(Mask.unpack, packed))
-
-
-class _Store:
-    """Bytes that are only ever added to, so that selections can share them."""
-
-    def __init__(self) -> None:
-        self._file, self._lock = SpooledTemporaryFile(_BYTES_IN_MEMORY), Lock()  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
-
-    def write(self, content: bytes) -> tuple[int, int]:
-        with self._lock:
-            return self._file.seek(0, 2), self._file.write(content)
-
-    def read(self, start: int, length: int) -> bytes:
-        with self._lock:
-            self._file.seek(start)
-            return self._file.read(length)

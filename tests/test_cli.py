@@ -33,6 +33,7 @@ def test_predict_needs_no_tensorflow_and_says_only_what_it_did(run, video):
     assert "onnxruntime" in modules
     assert not modules & {"tensorflow", "keras", "deeptrack"}
     assert [line.split()[0] for line in said.splitlines() if line and "frame/s" not in line] == [
+        "Pixel",
         "Used",
         "Wrote",
     ]
@@ -43,7 +44,7 @@ def test_predict_needs_no_tensorflow_and_says_only_what_it_did(run, video):
 def test_several_videos_go_to_a_folder_and_a_bad_one_stops_no_other(run, video):
     result = run("predict", "missing.tif", video, "-o", "results")
     assert result.exit_code == 1
-    assert [path.name for path in Path("results").iterdir()] == ["beads.tracks.csv"]
+    assert [path.name for path in Path("results").glob("*.csv")] == ["beads.tracks.csv"]
 
 
 @pytest.mark.parametrize(

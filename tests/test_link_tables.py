@@ -41,7 +41,7 @@ def test_a_trackpy_table_keeps_its_columns_and_its_earlier_ids():
     assert "--search-range" in result.stderr
     assert "2 tracks" in result.stderr
     tracks = pd.read_csv("beads.tracks.csv", float_precision="round_trip")
-    assert list(tracks) == ["frame", "particle", "y", "x", "score", "mass", "source_particle"]
+    assert list(tracks) == ["frame", "particle", "y", "x", "score", "link_score", "mass", "source_particle"]
     assert tracks.particle.tolist() == [1, 2] * 4
     assert tracks.source_particle.tolist() == list(range(8))
     assert tracks.mass.tolist() == list(np.arange(8) / 3 + 1)
@@ -51,7 +51,8 @@ def test_a_trackpy_table_keeps_its_columns_and_its_earlier_ids():
 def test_a_trackmate_table_is_read_as_it_is_saved():
     Path("spots.csv").write_text(TRACKMATE)
     assert run("spots.csv", "-o", "out.csv").exit_code == 0
-    assert Path("out.csv").read_text().splitlines() == [
+    written = pd.read_csv("out.csv", dtype=str).drop(columns="link_score")
+    assert written.to_csv(index=False).splitlines() == [
         "frame,particle,y,x,score,LABEL,ID,TRACK_ID,QUALITY,z,POSITION_T",
         "0,1,5.1,1.0,1.0,ID5,5,0,3.25,0.0,0.0",
         "0,2,2.0,8.0,1.0,ID9,9,,1.0,0.0,0.0",
@@ -93,7 +94,10 @@ def test_depth_tells_apart_what_overlaps_from_above():
 def test_a_table_without_rows_gives_one_without_rows():
     Path("none.csv").write_text("frame,y,x\n")
     assert run("none.csv", "--lineage", "division").exit_code == 0
-    assert Path("none.tracks.csv").read_text().strip() == "frame,particle,y,x,score,parent"
+    assert (
+        Path("none.tracks.csv").read_text().strip()
+        == "frame,particle,y,x,score,link_score,parent,parent_score"
+    )
 
 
 @pytest.mark.parametrize(

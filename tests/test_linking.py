@@ -114,7 +114,7 @@ def test_windows_give_the_tracks_of_the_whole(rng, monkeypatch):
     truth = truth[rng.random(len(truth)) > 0.1]
     whole = relink(truth)[0]
     monkeypatch.setattr(windows, "WINDOW_POINTS", 10)
-    monkeypatch.setattr(windows, "WINDOW_FRAMES", 10)
+    monkeypatch.setattr("deeptrack_e2e.linking.entities._PIECE", 5)
     pd.testing.assert_frame_equal(relink(truth)[0], whole)
 
 
@@ -215,7 +215,7 @@ def test_an_uncertain_position_may_stray_further(rng):
 
 
 @pytest.mark.parametrize(
-    "options", [{"memory": -1}, {"search_range": 0}, {"lineage": "x"}, {"motion": False}]
+    "options", [{"memory": -1}, {"search_range": 0}, {"threshold": 1}, {"motion": False}]
 )
 def test_senseless_options_are_refused(options):
     with pytest.raises(InputError):
@@ -226,10 +226,10 @@ ROWS = st.tuples(st.integers(0, 4), st.integers(0, 5), st.integers(0, 5), st.sam
 
 
 @settings(max_examples=100, deadline=None, derandomize=True, database=None)
-@given(st.lists(ROWS, max_size=60), st.sampled_from(["none", "division"]), st.sampled_from([None, 0, 3]))
-def test_any_points_give_valid_and_repeatable_tracks(rows, lineage, memory):
+@given(st.lists(ROWS, max_size=60), st.sampled_from([None, 0, 3]))
+def test_any_points_give_valid_and_repeatable_tracks(rows, memory):
     found = entities(rows)
-    links, again = (link_entities(found, lineage=lineage, memory=memory) for _ in range(2))
+    links, again = (link_entities(found, memory=memory) for _ in range(2))
     order = list(zip(found.frame[links.rows], links.particle, strict=True))
     assert order == sorted(set(order))
     assert set(links.particle) == set(range(1, len(set(links.particle)) + 1))

@@ -3,11 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import ndimage
 
 import deeptrack_e2e
 from deeptrack_e2e import InputError, track
 from deeptrack_e2e.errors import RangeWarning
-from deeptrack_e2e.inference.population import limit_overlaps
+from deeptrack_e2e.inference.population import Population
 from deeptrack_e2e.metrics import gated_metrics
 from deeptrack_e2e.tracks import Entities
 
@@ -102,7 +103,7 @@ def test_one_spot_in_a_large_frame_is_one_object(draw):
 def test_an_empty_video_gives_an_empty_table_and_says_so(noise):
     with pytest.warns(RangeWarning, match="no objects"):
         tracks = track(np.random.default_rng(0).normal(100, noise, (20, 128, 128)))
-    assert tracks.to_dataframe().shape == (0, 10)
+    assert tracks.to_dataframe().shape == (0, 11)
     assert tracks.summary().empty
 
 
@@ -171,6 +172,16 @@ def test_spots_that_all_look_double_are_not_all_split():
     position[1::3] += 1
     part_of = np.where(np.arange(3 * count) % 3, np.arange(3 * count) // 3 * 3, -1)
     score = np.where(part_of < 0, 1, np.repeat(np.linspace(0.6, 0.95, count), 3))
-    entities = Entities(np.zeros(3 * count), position, score, part_of, {"diameter": np.full(3 * count, 6)})
-    assert len(limit_overlaps(entities, 2000**2).likelier()) <= count + 6
-    assert len(limit_overlaps(entities, 30**2).likelier()) == 2 * count
+    measurements = {"diameter": np.full(3 * count, 6), "polarity": np.ones(3 * count)}
+    entities = Entities(np.zeros(3 * count), position, score, part_of, measurements)
+    sparse, crowded = (Population().with_overlaps_limited(entities, (side, side)) for side in (2000, 30))
+    assert len(sparse.weigh(entities).likelier()) <= count + 6
+    assert len(crowded.weigh(entities).likelier()) == 2 * count
+
+
+def test_blotches_that_compression_leaves_are_not_tracked(draw, paths):
+    noise = np.random.default_rng(0).normal(0, 2, (48, 64))
+    blotches = (
+        ndimage.gaussian_filter(noise, 0.8) + draw([[[40, 44]]], contrast=9)[0] - draw([[[np.nan] * 2]])[0]
+    )
+    assert_finds(track(ndimage.gaussian_filter(draw(paths, contrast=200), (0, 0.7, 0.7)) + blotches), paths)

@@ -4,33 +4,35 @@ import numpy as np
 import pytest
 
 from deeptrack_e2e import load, zoo
-from deeptrack_e2e.inference.detector import load_detector
+from deeptrack_e2e.inference.network import load_network
 from deeptrack_e2e.models import MVAETracker
 from deeptrack_e2e.training.samples import prepare
 from deeptrack_e2e.zoo.recipes import RECIPES
 from deeptrack_e2e.zoo.scoring import on_mie
 
+PARTICLE_MODELS = ("particles", "mvae-mie")
+
 
 @pytest.mark.parametrize("name", zoo.manifest())
 def test_the_files_are_those_in_the_manifest(name):
     assert name in RECIPES
-    assert set(zoo.manifest()[name]["sha256"]) == {f"{name}.keras", f"{name}.onnx"}
+    assert set(zoo.manifest()[name]["sha256"]) == {f"{name}.keras", f"{name}.onnx.zip"}
     for file, digest in zoo.manifest()[name]["sha256"].items():
         content = (zoo.FOLDER / file).read_bytes()
         assert hashlib.sha256(content).hexdigest() == digest
         assert len(content) < 5e6
 
 
-@pytest.mark.parametrize("name", zoo.manifest())
+@pytest.mark.parametrize("name", PARTICLE_MODELS)
 def test_the_export_computes_what_the_keras_model_does(name, clip):
     frames, _ = prepare(clip[:3, :45, :61])
-    exported, defined = load_detector(name), load(name).detector()
-    ours, theirs = exported.run(frames), defined.run(frames)
+    exported, defined = load_network(name), load(name).network()
+    ours, theirs = exported.graphs["detect"](frames), defined.graphs["detect"](frames)
     assert len(ours["frame"]) >= 9
     assert ours.keys() == theirs.keys()
     for key in ours:
         np.testing.assert_allclose(ours[key], theirs[key], rtol=1e-3, atol=1e-3)
-    assert (exported.reduction, tuple(exported.diameter_range)) == (defined.reduction, defined.diameter_range)
+    assert exported.card == defined.card
 
 
 def test_mvae_mie_beats_the_thesis_and_its_attention_links_alone():
@@ -40,7 +42,7 @@ def test_mvae_mie_beats_the_thesis_and_its_attention_links_alone():
     assert random["attention_link_f1"] > 0.812
 
 
-@pytest.mark.parametrize("name", zoo.manifest())
+@pytest.mark.parametrize("name", PARTICLE_MODELS)
 def test_without_its_weights_a_model_finds_nothing(name, clip, paths):
     def found_by(model):
         points = model.predict_and_detect(clip)

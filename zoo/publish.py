@@ -1,16 +1,17 @@
 """Puts a trained model in the zoo: its weights, their export, and its entry in the manifest."""
 
-import hashlib
 import json
 import shutil
+from typing import Any
 
 import click
 
 from deeptrack_e2e import zoo
+from deeptrack_e2e.inference.cell_size import LARGEST_ZOOM, ZOOMS
+from deeptrack_e2e.inference.network import EXPORT_SUFFIX, checksum
 from deeptrack_e2e.inference.survey import REDUCTIONS
-from deeptrack_e2e.models.export import to_onnx
 from deeptrack_e2e.models.loading import load
-from deeptrack_e2e.zoo.scoring import on_mie, on_spots
+from deeptrack_e2e.zoo.scoring import on_cells, on_mie, on_spots, on_yeast
 
 _CARDS = {
     "particles": (
@@ -18,6 +19,8 @@ _CARDS = {
         (on_spots, on_mie),
     ),
     "mvae-mie": ("The thesis's brightfield Mie spheres, learned without labels.", (on_mie,)),
+    "yeast": ("Budding yeast in phase contrast, brightfield or DIC: masks, tracks and mothers.", (on_yeast,)),
+    "cells": ("Nuclei and other compact or rod-shaped cells: masks, tracks and divisions.", (on_cells,)),
 }
 
 
@@ -25,24 +28,30 @@ _CARDS = {
 @click.argument("name", type=click.Choice(list(_CARDS)))
 def main(name: str) -> None:
     """Copy NAME.keras from the current folder into the zoo, export it and score it."""
-    weights, graph = zoo.FOLDER / f"{name}.keras", zoo.FOLDER / f"{name}.onnx"
+    weights, graph = zoo.FOLDER / f"{name}.keras", zoo.FOLDER / f"{name}{EXPORT_SUFFIX}"
     shutil.copyfile(weights.name, weights)
-    model = load(weights)
-    graph.write_bytes(to_onnx(model))
+    network = load(weights).network()
+    graph.write_bytes(network.exported())
     description, scorers = _CARDS[name]
     card = zoo.manifest().setdefault(name, {})
-    low, high = model.diameter_range or (0, 0)
     scores = {scene: figures for scorer in scorers for scene, figures in scorer(name).items()}
     card |= {
         "description": description,
         "recipe": f"python -m deeptrack_e2e.zoo.recipes {name}",
-        "sha256": {path.name: hashlib.sha256(path.read_bytes()).hexdigest() for path in (weights, graph)},
-        "valid_range": {"diameter_px": [low, high * (model.reduction or REDUCTIONS[-1])]},
+        "sha256": {path.name: checksum(path) for path in (weights, graph)},
+        "valid_range": {"diameter_px": _diameters(network.card)},
         "scores": {
             scene: {key: round(value, 4) for key, value in row.items()} for scene, row in scores.items()
         },
     }
     (zoo.FOLDER / "manifest.json").write_text(json.dumps(zoo.manifest(), indent=2) + "\n", "utf-8")
+
+
+def _diameters(card: dict[str, Any]) -> list[float]:
+    if card["kind"] == "cells":
+        return [round(card["diameter"] / LARGEST_ZOOM), round(1.4 * card["diameter"] / ZOOMS[0])]
+    low, high = card["diameter_range"]
+    return [low, high * (card["reduction"] or REDUCTIONS[-1])]
 
 
 if __name__ == "__main__":

@@ -12,9 +12,9 @@ from typing import Any
 import click
 
 from deeptrack_e2e._tensorflow import keras
-from deeptrack_e2e.models import MVAETracker
+from deeptrack_e2e.models import MVAETracker, SymmetricTracker
 from deeptrack_e2e.models.loading import load
-from deeptrack_e2e.simulate import ParticleScenes
+from deeptrack_e2e.simulate import ParticleScenes, varied_cells, varied_yeast
 from deeptrack_e2e.training.jobs import checkpoint_of, train, train_mvae
 
 _SUPERVISED: dict[str, Any] = {
@@ -26,6 +26,9 @@ _SUPERVISED: dict[str, Any] = {
         "max_data_size": 20_000,
         "max_epochs_per_sample": 5,
     },
+}
+_VARIED: dict[str, Any] = {
+    "generator_kwargs": {"min_data_size": 200, "max_data_size": 4000, "max_epochs_per_sample": 8}
 }
 
 
@@ -64,7 +67,19 @@ def particles(output: Path, resume: bool) -> None:
     )
 
 
-RECIPES = {"mvae-mie": mvae_mie, "particles": particles}
+def yeast(output: Path, resume: bool) -> None:
+    """From scratch, on simulated colonies alone."""
+    keras.utils.set_random_seed(0)
+    train(SymmetricTracker(lineage="budding"), varied_yeast(), output, resume, 1600, seed=0, **_VARIED)
+
+
+def cells(output: Path, resume: bool) -> None:
+    """From scratch, on simulated nuclei, compact cells and rods alone."""
+    keras.utils.set_random_seed(0)
+    train(SymmetricTracker(lineage="division"), varied_cells(), output, resume, 1300, seed=0, **_VARIED)
+
+
+RECIPES = {"mvae-mie": mvae_mie, "particles": particles, "yeast": yeast, "cells": cells}
 
 
 @click.command()

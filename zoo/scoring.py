@@ -4,11 +4,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.spatial import cKDTree
 
 from deeptrack_e2e.inference.tracking import track
-from deeptrack_e2e.metrics import gated_metrics, thesis_metrics
+from deeptrack_e2e.metrics import gated_metrics, mask_metrics, thesis_metrics
 from deeptrack_e2e.simulate import SpotVideo, mie_clips
+from deeptrack_e2e.simulate.named import with_truth
 from deeptrack_e2e.simulate.spots import tracks_of
+from deeptrack_e2e.tracks import Tracks
 
 SPOT_SCENES: dict[str, dict[str, Any]] = {
     "dim spots": {"contrast": 2.2, "width": 1.7},
@@ -19,6 +22,7 @@ SPOT_SCENES: dict[str, dict[str, Any]] = {
     "large spots": {"count": 12, "width": 5, "variety": 0.05, "shape": (320, 320)},
 }
 _SEED = 2027
+_COLONIES, _IN_VIEW = 4, 5
 
 
 def on_spots(model: Any) -> dict[str, dict[str, float]]:
@@ -48,6 +52,47 @@ def on_mie(model: Any, clips: int = 200) -> dict[str, dict[str, float]]:
             **{name: thesis[name] for name in ("mae", "missed_rate", "false_rate")},
         }
     return scores
+
+
+def on_yeast(model: Any) -> dict[str, dict[str, float]]:
+    """Segmentation F, tracking F and the share of buds with the right mother, on growing colonies."""
+    return {name: _on_colonies(model, name, count=10) for name in ("yeast-phase", "yeast-brightfield")}
+
+
+def on_cells(model: Any) -> dict[str, dict[str, float]]:
+    """The same on dividing nuclei and rods."""
+    return {"nuclei": _on_colonies(model, "nuclei", count=20), "rods": _on_colonies(model, "rods", count=6)}
+
+
+def _on_colonies(model: Any, name: str, count: int) -> dict[str, float]:
+    scores, verdicts = [], []
+    for seed in range(_SEED, _SEED + _COLONIES):
+        video, truth = with_truth(name, frames=60, side=256, count=count, seed=seed)
+        found = track(video, model)
+        scores.append(mask_metrics(found.label_frames(), truth.label_frames()))
+        verdicts += right_parents(found, truth)
+    means = {key: float(np.mean([row[key] for row in scores])) for key in ("segmentation_f", "tracking_f")}
+    return means | {"right_parents": float(np.mean(verdicts))}
+
+
+def right_parents(found: Tracks, truth: Tracks) -> list[bool]:
+    """For each true child in view for five frames, whether the track that it mostly is has its parent.
+
+    A found parent is the true cell that it lay on when the child's track began, or last before that.
+    """
+    ours, theirs = found.to_dataframe(), truth.to_dataframe()
+    places = (np.c_[table.frame * 1e4, table.y, table.x] for table in (theirs, ours))
+    distance, row = cKDTree(next(places)).query(next(places))
+    ours["true"] = np.where(
+        distance < np.sqrt(theirs.area.to_numpy()[row]) / 2, theirs.particle.to_numpy()[row], 0
+    )
+    verdicts = []
+    for child, rows in theirs[theirs.parent > 0].groupby("particle"):
+        if len(rows) >= _IN_VIEW:
+            own = ours[ours.particle.isin(ours.particle[ours.true == child].mode()[:1])]
+            parent = ours[ours.particle.isin(own.parent) & (ours.frame <= own.frame.min())]
+            verdicts.append(parent.true.tail(1).tolist() == [rows.parent.iloc[0]])
+    return verdicts
 
 
 def _headline(found: Any, truth: Any) -> dict[str, float]:

@@ -1,79 +1,39 @@
-"""From a stream of frames to entities."""
+"""From normalised frames to the readings of a particle model."""
 
 import math
-import os
-from collections import deque
-from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Sequence
 
 import numpy as np
-from tqdm import tqdm
 
-from deeptrack_e2e.inference.detector import Detector
-from deeptrack_e2e.inference.normalise import without_holes
-from deeptrack_e2e.inference.photometry import measure_intensity
-from deeptrack_e2e.inference.survey import DIAMETERS_A_SIZE, Survey
-from deeptrack_e2e.io.frames import Video
-from deeptrack_e2e.tracks import Entities
+from deeptrack_e2e.inference.network import Graph
+from deeptrack_e2e.inference.tiles import tiles
 
-# Weak candidates go to the linker too, which keeps those that continue a track.
-_MIN_SCORE, _MIN_PAIR_SCORE = 0.05, 0.02
+Found = dict[str, np.ndarray]
 _COINCIDING_PAIR_SCORE = 0.3
-_PIXELS_A_BATCH = 512**2
-_MAX_THREADS = 8
+# More at once would no longer fit the processor's cache.
+_PIXELS_A_RUN = 512**2
 
 
-def detect_entities(video: Video, detector: Detector, survey: Survey, progress: bool = False) -> Entities:
-    """Every candidate that the model finds, with its measurements and its `key` for link scores."""
-    threads = min(os.cpu_count() or 1, _MAX_THREADS)
-    pieces: list[Entities] = []
-    running: deque[Future[Entities]] = deque()
-    bar = tqdm(
-        desc=video.name, total=len(video), unit="frame", disable=not progress, delay=1, mininterval=0.5
-    )
-    with bar, ThreadPoolExecutor(threads) as pool:
-        for first, frames in _batches(video):
-            running.append(pool.submit(_detect, frames, first, detector, survey))
-            if len(running) > threads:
-                pieces.append(running.popleft().result())
-            bar.update(len(frames))
-        pieces += [batch.result() for batch in running]
-    return Entities.concatenate(pieces)
+def detect_in(frames: Sequence[np.ndarray], detect: Graph) -> Found:
+    """What `PointTracker.detect` gives for frames (H, W), run on a few small ones or one tile at a time."""
+    shape, pieces = frames[0].shape, []
+    count = max(1, _PIXELS_A_RUN // math.prod(shape))
+    for first in range(0, len(frames), count):
+        for box, own in tiles(shape):
+            found = detect(np.array([frame[box] for frame in frames[first : first + count]])[..., None])
+            found["frame"] = found["frame"] + first
+            found["position"] = found["position"] + np.array([side.start for side in box], float)
+            pixel = np.clip(np.rint(found["position"][:, 0]), 0, np.subtract(shape, 1))
+            low, high = np.transpose([(side.start, side.stop) for side in own])
+            ours = np.flatnonzero(((pixel >= low) & (pixel < high)).all(axis=1))
+            pieces.append({name: values[ours] for name, values in found.items()})
+    found = {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
+    # In an order that doesn't depend on the tiles.
+    order = np.lexsort((*np.rint(found["position"][:, 0]).T[::-1], found["frame"]))
+    return {name: values[order] for name, values in found.items()}
 
 
-def _batches(video: Video) -> Iterator[tuple[int, list[np.ndarray]]]:
-    size = max(1, _PIXELS_A_BATCH // math.prod(video.shape))
-    for first in range(0, len(video), size):
-        yield first, [video[index] for index in range(first, min(first + size, len(video)))]
-
-
-def _detect(frames: list[np.ndarray], first: int, detector: Detector, survey: Survey) -> Entities:
-    raw = np.array([without_holes(frame) for frame in frames])
-    found = detector.run(np.array([survey.normalise(frame) for frame in raw])[..., None])
-    scale = survey.reduction
-    position = (found["position"].astype(float) + 0.5) * scale - 0.5
-    inside = (np.abs(position - (np.array(raw.shape[1:]) - 1) / 2) <= np.array(raw.shape[1:]) / 2 + 0.5).all(
-        axis=-1
-    )
-    score = _scores(found)
-    whole = (score[:, 0] > _MIN_SCORE) & inside[:, 0]
-    pair = whole & (score[:, 1] > _MIN_PAIR_SCORE) & inside.all(axis=1)
-    chosen = cell, reading = np.nonzero(np.stack([whole, pair, pair], axis=1))
-    frame = found["frame"][cell].astype(int)
-    measurements = {
-        "uncertainty": found["uncertainty"][chosen] * scale,
-        "diameter": np.minimum(found["size"][chosen], 1e6) * (DIAMETERS_A_SIZE * scale),
-        "contrast": np.minimum(found["contrast"][chosen], 1e6) * survey.noise,
-        "polarity": found["polarity"][chosen],
-    }
-    measurements |= measure_intensity(raw, frame, position[chosen], survey.diameter or 5.0 * scale)
-    if "key" in found:
-        measurements["key"] = found["key"][chosen]
-    part_of = np.where(reading == 0, -1, np.arange(len(cell)) - reading)
-    return Entities(first + frame, position[chosen], score[chosen], part_of, measurements)
-
-
-def _scores(found: dict[str, np.ndarray]) -> np.ndarray:
+def reading_scores(found: Found) -> np.ndarray:
     """For each reading (M, 3), the probability of at least one object, or of two."""
     count, position = found["count"], found["position"]
     # Two objects in one place look like a brighter one, so only their tracks may tell them apart.

@@ -7,7 +7,7 @@ import numpy as np
 
 # Noise-free and heavily compressed videos have no noise to measure, so their contrast sets the unit.
 MAX_CONTRAST = 250.0
-_BLOCK = 8
+_SMOOTHED = 1.4
 _SECOND_DIFFERENCE = np.array([1, -2, 1], "float32") / np.sqrt(6, dtype="float32")
 # The RMS of the smaller four fifths of a standard normal's values.
 _TRIMMED_RMS = 0.6616
@@ -31,15 +31,15 @@ def reduce(frame: np.ndarray, factor: int) -> np.ndarray:
     return cv2.resize(frame, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA)
 
 
-def flatten(frame: np.ndarray, reduction: int = 1) -> np.ndarray:
-    """Reduce a frame and subtract its background, a median over about 40 reduced pixels."""
+def flatten(frame: np.ndarray, reduction: int = 1, block: int = 8) -> np.ndarray:
+    """Reduce a frame and subtract its background, a median over five `block`s of reduced pixels each way."""
     frame = reduce(np.asarray(frame, "float32"), reduction)
     # Mirrored, or an object in a corner would fill most of the window and pass for background.
-    blocks = cv2.copyMakeBorder(reduce(frame, _BLOCK), 2, 2, 2, 2, cv2.BORDER_REFLECT)
+    blocks = cv2.copyMakeBorder(reduce(frame, block), 2, 2, 2, 2, cv2.BORDER_REFLECT)
     smooth = cv2.GaussianBlur(
         cv2.medianBlur(blocks, 5)[2:-2, 2:-2], (3, 3), 0, borderType=cv2.BORDER_REPLICATE
     )
-    background = cv2.resize(smooth, None, fx=_BLOCK, fy=_BLOCK, interpolation=cv2.INTER_LINEAR)
+    background = cv2.resize(smooth, None, fx=block, fy=block, interpolation=cv2.INTER_LINEAR)
     return frame - background[: frame.shape[0], : frame.shape[1]]
 
 
@@ -53,6 +53,14 @@ def noise_level(flat_frames: Sequence[np.ndarray]) -> float:
         if level > 0:
             levels.append(level)
     return float(np.median(levels)) if levels else 1.0
+
+
+def is_smoothed(flat_frames: Sequence[np.ndarray]) -> bool:
+    """Whether compression or a filter has taken out the finest noise, and left blotches like objects."""
+    fine, coarse = np.median(
+        [(_roughness(frame), 2 * _roughness(reduce(frame, 2))) for frame in flat_frames], axis=0
+    )
+    return bool(coarse > _SMOOTHED * fine)
 
 
 def in_noise_units(flat: np.ndarray, noise: float) -> np.ndarray:

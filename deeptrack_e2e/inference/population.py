@@ -4,13 +4,13 @@ The network judges each spot by its surroundings alone, as if any kind of object
 in training. A video holds few kinds, and a candidate unlike them is more probably dirt or noise.
 """
 
-from dataclasses import replace
+import math
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from deeptrack_e2e.tracks import Entities
 
-POLARITIES = ("bright", "dark", "both")
 CLEAR = 0.95
 _MINORITY = 0.1
 # Odds start to fall for candidates that carry less than this share of a typical object's signal.
@@ -20,45 +20,73 @@ _LEAST_FACTOR = 0.003
 _RESOLVED_SHARE = 0.5
 
 
-def weigh_by_population(entities: Entities, polarity: str | None) -> tuple[Entities, str]:
-    """Lower the odds of candidates of a rare sign or far too faint, and name the video's polarity.
+@dataclass(frozen=True)
+class Population:
+    """The objects of one video.
 
-    A clear object overcomes this. Only a given `polarity` rules the other sign out.
+    Attributes:
+        bright_share: The share of them that are brighter than the background.
+        signal: Their typical contrast times diameter, or 0 if none was clear.
+        only: A polarity that the user gave. Only that rules the other sign out.
+        pair_odds: The factor on the odds that a spot is two.
+        smoothed: Whether the video's noise is in blotches, about which the network is too sure.
     """
-    measured = entities.measurements
-    clear = (entities.score > CLEAR) & (entities.part_of < 0)
-    bright = (measured["polarity"] + 1) / 2
-    share = 0.5 if polarity else (np.sum(bright[clear] > 0.5) + 1) / (np.sum(clear) + 2)
-    factor = np.minimum(1, 4 * (bright * share + (1 - bright) * (1 - share)))
-    if clear.any():
-        signal = measured["contrast"].astype(float) * measured["diameter"]
-        factor *= np.minimum(1, signal / (_FAINT * np.median(signal[clear]))) ** 4
-    factor = np.maximum(factor, _LEAST_FACTOR)
-    if polarity in ("bright", "dark"):
-        factor *= (bright > 0.5) == (polarity == "bright")
-    whole = np.where(entities.part_of < 0, np.arange(len(entities)), entities.part_of)
-    score, factor = np.minimum(entities.score[whole].astype(float), 1 - 1e-6), factor[whole]
-    rescored = np.minimum(entities.score * factor / (score * factor + 1 - score), 1)
-    estimated = "bright" if share > 1 - _MINORITY else "dark" if share < _MINORITY else "both"
-    return replace(entities, score=rescored), polarity or estimated
+
+    bright_share: float = 0.5
+    signal: float = 0.0
+    only: str | None = None
+    pair_odds: float = 1.0
+    smoothed: bool = False
+
+    @classmethod
+    def of(cls, entities: Entities, polarity: str | None) -> "Population":
+        clear = (entities.score > CLEAR) & (entities.part_of < 0)
+        share = (np.sum(entities.measurements["polarity"][clear] > 0) + 1) / (np.sum(clear) + 2)
+        signal = float(np.median(_signal(entities)[clear])) if clear.any() else 0.0
+        return cls(0.5 if polarity else float(share), signal, polarity)
+
+    @property
+    def polarity(self) -> str:
+        """As the option names it."""
+        share = self.bright_share
+        return self.only or ("bright" if share > 1 - _MINORITY else "dark" if share < _MINORITY else "both")
+
+    def weigh(self, entities: Entities) -> Entities:
+        """Lower the odds of candidates of a rare sign or far too faint. A clear object overcomes this."""
+        bright, share = (entities.measurements["polarity"] + 1) / 2, self.bright_share
+        factor = np.minimum(1, 4 * (bright * share + (1 - bright) * (1 - share)), dtype=float)
+        faint = np.minimum(1, _signal(entities) / (_FAINT * self.signal)) ** 4 if self.signal else 1.0
+        factor = np.maximum(factor * faint, _LEAST_FACTOR * (faint if self.smoothed else 1))
+        if self.only in ("bright", "dark"):
+            factor *= (bright > 0.5) == (self.only == "bright")
+        is_part = entities.part_of >= 0
+        whole = np.where(is_part, entities.part_of, np.arange(len(entities)))
+        factor, doubt = factor[whole], np.maximum(1e-6, _LEAST_FACTOR * self.smoothed * (1 - faint))
+        score = np.minimum(entities.score.astype(float), 1 - doubt)[whole]
+        score = np.minimum(entities.score * factor / (score * factor + 1 - score), 1)
+        paired = score * self.pair_odds / (score * self.pair_odds + 1 - score)
+        return replace(entities, score=np.where(is_part, paired, score))
+
+    def with_overlaps_limited(self, entities: Entities, shape: tuple[int, ...]) -> "Population":
+        """Lower the odds of pairs until no more spots look double than chance meetings explain.
+
+        Compression, motion blur and poor optics make single objects look double.
+        """
+        unlimited = replace(self, pair_odds=1.0)
+        score, is_part = unlimited.weigh(entities).score, entities.part_of >= 0
+        first, sure = np.flatnonzero(is_part)[::2], (score > 0.5) & ~is_part
+        if not sure.any():
+            return unlimited
+        radius = np.median(entities.measurements["diameter"][sure]) / 2
+        close = np.linalg.norm(entities.position[first] - entities.position[first + 1], axis=1) < radius
+        pixels = math.prod(shape) * len(np.unique(entities.frame))
+        meetings = float(sure.sum()) ** 2 / pixels * np.pi * radius**2 / 2
+        allowed = int(_RESOLVED_SHARE * meetings + 0.002 * sure.sum() + 5)
+        ranked = np.sort(score[first[close]])[::-1]
+        if len(ranked) <= allowed or ranked[allowed] <= 0.5:
+            return unlimited
+        return replace(self, pair_odds=float(max(1 / ranked[allowed] - 1, _LEAST_FACTOR)))
 
 
-def limit_overlaps(entities: Entities, pixels: int) -> Entities:
-    """Lower the odds of pairs until no more spots look double than chance meetings explain.
-
-    Compression, motion blur and poor optics make single objects look double. `pixels` counts all frames'.
-    """
-    is_part = entities.part_of >= 0
-    first, sure = np.flatnonzero(is_part)[::2], (entities.score > 0.5) & ~is_part
-    if not sure.any():
-        return entities
-    radius = np.median(entities.measurements["diameter"][sure]) / 2
-    close = np.linalg.norm(entities.position[first] - entities.position[first + 1], axis=1) < radius
-    meetings = float(sure.sum()) ** 2 / pixels * np.pi * radius**2 / 2
-    allowed = int(_RESOLVED_SHARE * meetings + 0.002 * sure.sum() + 5)
-    ranked = np.sort(entities.score[first[close]])[::-1]
-    if len(ranked) <= allowed or ranked[allowed] <= 0.5:
-        return entities
-    factor = max(1 / ranked[allowed] - 1, _LEAST_FACTOR)
-    score = entities.score
-    return replace(entities, score=np.where(is_part, score * factor / (score * factor + 1 - score), score))
+def _signal(entities: Entities) -> np.ndarray:
+    return entities.measurements["contrast"].astype(float) * entities.measurements["diameter"]

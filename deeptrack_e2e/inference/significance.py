@@ -23,9 +23,9 @@ def significant(
         pixels: How many pixels the network looked at, in all frames.
         threshold: The probability that points needed. Below 0.5, more false tracks are tolerated.
     """
-    evidence = np.bincount(particle - 1, -np.log(np.maximum(1 - score, 1e-9)))
+    evidence = np.bincount(particle, -np.log(np.maximum(1 - score, 1e-9)))[1:]
     by_chance = _CHANCE_TRACKS * pixels * np.exp(-evidence)
     by_chance[particle[contrast > _UNMISTAKABLE] - 1] = 0
     ranked = np.sort(by_chance)
     tolerated = _FALSE_SHARE * ((1 - threshold) / threshold) ** 4 * np.arange(1, len(ranked) + 1)
-    return by_chance[particle - 1] <= ranked[ranked <= tolerated].max(initial=-1)
+    return np.append(False, by_chance <= ranked[ranked <= tolerated].max(initial=-1))[particle]

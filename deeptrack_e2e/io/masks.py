@@ -1,36 +1,52 @@
 """Stacks of label masks, from any segmenter."""
 
-from collections.abc import Iterable
+from typing import Any
 
+import cv2
 import numpy as np
-import pandas as pd
-from scipy import ndimage
 
 from deeptrack_e2e.errors import InputError
+from deeptrack_e2e.io.formats.labels import numbered, whole_labels
+from deeptrack_e2e.io.frames import Video
+from deeptrack_e2e.masks import Mask, Masks
+from deeptrack_e2e.outlines import in_region, intensity_columns, measure
+from deeptrack_e2e.parallel import on_threads
 
 # What thresholding tools write for the foreground.
 BINARY = (1, 255, 65535)
 
 
-def measure_masks(frames: Iterable[np.ndarray]) -> pd.DataFrame:
-    """One row for each object in each frame: `frame, y, x, area, label`."""
-    return pd.concat([_measure(number, mask) for number, mask in enumerate(frames)], ignore_index=True)
+def measure_masks(
+    labels: Video, images: Video | None = None, split_binary: bool = True
+) -> tuple[dict[str, np.ndarray], Masks]:
+    """A row for each object in each frame, with its shape, its `label` and any intensities; and its mask."""
+
+    def read(index: int) -> tuple[Any, ...]:
+        return index, labels[index], *((images[index], images.channels(index)) if images else ())
+
+    def describe(job: tuple[Any, ...]) -> dict[str, np.ndarray]:
+        frame, mask, *planes = job
+        ids, names = objects_in(mask, labels.name, split_binary)
+        columns = {"frame": np.full(len(names), frame), **measure(ids), "label": names}
+        centres = np.c_[columns["y"], columns["x"]]
+        columns |= intensity_columns(ids, planes[0], planes[1], centres) if planes else {}
+        inside = in_region(labels.region, centres)
+        return {name: values[inside] for name, values in columns.items()}
+
+    masks, tables = Masks(labels.shape), []
+    for table in on_threads(describe, map(read, range(len(labels)))):
+        masks.extend(map(Mask.unpack, table.pop("mask")))
+        tables.append(table)
+    return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}, masks
 
 
-def _measure(frame: int, mask: np.ndarray) -> pd.DataFrame:
-    y, x = np.nonzero(mask)
-    values = mask[y, x].astype(float)
-    whole = np.isfinite(values).all() and (values > 0).all() and (values == np.round(values)).all()
-    # In a photograph nearly every pixel is lit, and few are equal to the one beside them.
-    if not whole or (len(values) > mask.size / 2 and (mask[:, 1:] != mask[:, :-1]).mean() > 0.5):
-        raise InputError(
-            f"frame {frame} is not a label mask (0 for background, one whole number for each object); "
-            "to track a video, use predict"
-        )
-    labels, index = np.unique(values.astype(np.int64), return_inverse=True)
-    if len(labels) == 1 and labels[0] in BINARY:
-        pieces, count = ndimage.label(mask, np.ones((3, 3)))
-        labels, index = labels.repeat(count), pieces[y, x] - 1
-    area = np.bincount(index)
-    centre = {"y": np.bincount(index, y) / area, "x": np.bincount(index, x) / area}
-    return pd.DataFrame({"frame": frame, **centre, "area": area, "label": labels})
+def objects_in(mask: np.ndarray, name: str, split_binary: bool = True) -> tuple[np.ndarray, np.ndarray]:
+    """A frame's objects numbered from 1, and the label that each had. A binary mask is split into pieces."""
+    try:
+        names, ids = numbered(whole_labels(mask, name))
+    except InputError as error:
+        raise InputError(f"{error}; to track a video, use predict") from error
+    if split_binary and len(names) == 1 and names[0] in BINARY:
+        count, pieces = cv2.connectedComponents(ids.astype("uint8"))
+        return pieces, names.repeat(count - 1)
+    return ids, names

@@ -4,7 +4,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from deeptrack_e2e._tensorflow import keras
+from deeptrack_e2e._tensorflow import keras, tf
 
 ops = keras.ops
 Tensor: TypeAlias = Any
@@ -25,6 +25,17 @@ def compress(values: Tensor, knee: float) -> Tensor:
     return values * ops.rsqrt(1.0 + ops.abs(values) * (1 / knee))
 
 
+def padded_to(frames: Tensor, multiple: int) -> Tensor:
+    """Frames (F, H, W, ...) in whole coarse cells: "same" padding would shift the grid with their size."""
+    extra = [(0, multiple - 1 - (side - 1) % multiple) for side in ops.shape(frames)[1:3]]
+    return ops.pad(frames, [(0, 0), *extra, *[(0, 0)] * (len(frames.shape) - 3)])
+
+
+def doubled(grid: Tensor) -> Tensor:
+    """A grid (F, h, w, C) with each cell repeated twice each way."""
+    return tf.raw_ops.ResizeNearestNeighbor(images=grid, size=2 * tf.shape(grid)[1:3])
+
+
 def kl_divergence(mean: Tensor, log_variance: Tensor) -> Tensor:
     """KL(N(mean, variance) || N(0, 1)), summed over the last axis."""
     return 0.5 * ops.sum(ops.square(mean) + ops.exp(log_variance) - log_variance - 1.0, axis=-1)
@@ -35,10 +46,13 @@ def gather_cells(grid: Tensor, cells: Tensor) -> Tensor:
     return ops.take(ops.reshape(grid, (-1, grid.shape[-1])), _flat_index(grid, cells), axis=0)
 
 
-def gather_windows(grid: Tensor, cells: Tensor, radius: int) -> Tensor:
-    """The square of `grid` around each of `cells`, zero beyond its edge, as (M, (2 radius + 1)^2, C)."""
-    padded = ops.pad(grid, [(0, 0), (radius, radius), (radius, radius), (0, 0)])
-    rows, columns = np.indices((2 * radius + 1,) * 2, "int32").reshape(2, -1)
+def gather_windows(grid: Tensor, cells: Tensor, radius: int, extra: int = 0) -> Tensor:
+    """The square of `grid` around each of `cells`, zero beyond its edge, as (M, side^2, C).
+
+    Its side is 2 `radius` + 1, and `extra` more at the bottom and the right.
+    """
+    padded = ops.pad(grid, [(0, 0), (radius, radius + extra), (radius, radius + extra), (0, 0)])
+    rows, columns = np.indices((2 * radius + 1 + extra,) * 2, "int32").reshape(2, -1)
     steps = ops.convert_to_tensor(rows) * ops.shape(padded)[2] + columns
     index = ops.expand_dims(_flat_index(padded, cells), 1) + steps
     return ops.take(ops.reshape(padded, (-1, grid.shape[-1])), index, axis=0)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from deeptrack_e2e._tensorflow import keras
-from deeptrack_e2e.layers.blocks import Convolution, Tensor, compress, ops, register
+from deeptrack_e2e.layers.blocks import Convolution, Tensor, compress, doubled, ops, padded_to, register
 
 STRIDE = 4
 
@@ -38,21 +38,18 @@ class GridEncoder(keras.layers.Layer):
             for depth, (inputs, outputs) in enumerate(zip(widths[1:-1], context, strict=True))
         ]
         self.context_out = Convolution(widths[-1], self.channels, gain=0.5)
-        self.upsample = keras.layers.UpSampling2D(2)
         self.mix = Convolution(self.channels, self.channels)
         self.head = Convolution(self.channels, 2 * latent_dim, 1, gain=0.3)
         self.built = True
 
     def call(self, frames: Tensor) -> tuple[Tensor, Tensor]:
-        # Whole coarse cells only: "same" padding would otherwise shift the grid with the frame's size.
-        extra = [2 * STRIDE - 1 - (side - 1) % (2 * STRIDE) for side in ops.shape(frames)[1:3]]
         # Without the channel axis, over which ONNX Runtime would broadcast one pixel at a time.
         pixels = compress(ops.squeeze(frames, -1) * 0.4, 1.5)
-        fine = ops.expand_dims(ops.pad(pixels, [(0, 0), (0, extra[0]), (0, extra[1])]), -1)
+        fine = ops.expand_dims(padded_to(pixels, 2 * STRIDE), -1)
         for layer in self.stem:
             fine = ops.relu(layer(fine))
         coarse = fine
         for layer in self.context:
             coarse = ops.relu(layer(coarse))
-        features = ops.relu(self.mix(ops.relu(fine + self.upsample(self.context_out(coarse)))))
+        features = ops.relu(self.mix(ops.relu(fine + doubled(self.context_out(coarse)))))
         return features, self.head(features)

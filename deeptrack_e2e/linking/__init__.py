@@ -1,5 +1,5 @@
-"""Join objects into tracks, with the motion fitted to the video."""
+"""Join objects into tracks, and tracks into families."""
 
-from deeptrack_e2e.linking.linker import Links, link_entities
+from deeptrack_e2e.linking.entities import Links, link_entities
 
 __all__ = ["Links", "link_entities"]

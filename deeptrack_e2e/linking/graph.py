@@ -48,15 +48,12 @@ class Points:
     def of(
         cls, entities: Entities, uncertainty: np.ndarray | None, frame_shape: tuple[int, ...] | None
     ) -> "Points":
-        row = np.argsort(entities.frame, kind="stable")
-        frame, position = (
-            entities.frame[row].astype(np.intp),
-            entities.position.take(row, axis=0).astype(float),
-        )
-        score, part_of = np.clip(entities.score[row].astype(float), 0, 1), entities.part_of[row]
+        row, frame = np.arange(len(entities)), entities.frame.astype(np.intp)
+        position, part_of = entities.position.astype(float), entities.part_of
+        score = np.clip(entities.score.astype(float), 0, 1)
         parts = np.flatnonzero(part_of >= 0)
         pairs = parts[np.argsort(part_of[parts], kind="stable")].reshape(-1, 2)
-        readings = np.column_stack([np.argsort(row, kind="stable")[part_of[pairs[:, 0]]], pairs])
+        readings = np.column_stack([part_of[pairs[:, 0]], pairs])
         if frame_shape is None:
             low, high = np.array([(axis.min(), axis.max()) for axis in position.T]).T
         else:
@@ -69,7 +66,7 @@ class Points:
             frame=frame,
             position=position,
             score=score,
-            noise=np.zeros(len(row)) if uncertainty is None else uncertainty[row].astype(float) ** 2,
+            noise=np.zeros(len(row)) if uncertainty is None else uncertainty.astype(float) ** 2,
             before=frame - frame[0],
             after=frame[-1] - frame,
             flow=np.zeros(position.shape),

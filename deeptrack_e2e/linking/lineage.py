@@ -1,88 +1,83 @@
-"""Find the cells that divide in two."""
+"""Gives finished tracks their parents."""
+
+from dataclasses import replace
 
 import numpy as np
 
-from deeptrack_e2e.linking.graph import Edges, Points, nearest
-from deeptrack_e2e.linking.model import Model, Problem
+from deeptrack_e2e.errors import InputError
+from deeptrack_e2e.linking.assignment import components
+from deeptrack_e2e.linking.budding import mothers
+from deeptrack_e2e.linking.division import divisions
+from deeptrack_e2e.linking.graph import Edges
+from deeptrack_e2e.linking.linker import Evidence, Rules
+from deeptrack_e2e.tracks import Entities, Tracks
 
-CANDIDATES = 6
-# The prior: sisters lie this many spacings apart, give or take a factor of exp(PRIOR_LOG_WIDTH).
-PRIOR_SEPARATION = 0.6
-PRIOR_LOG_WIDTH = 0.7
-# The number of observed divisions that the prior is worth.
-PRIOR_DIVISIONS = 3.0
+LINEAGES = ("none", "division", "budding")
 
 
-def divisions(points: Points, kept: np.ndarray, links: Edges, model: Model) -> np.ndarray:
-    """Rows of (mother, daughter, daughter), among the points that are kept.
+def check_lineage(lineage: str) -> None:
+    """Refuse a kind of lineage that there is none of."""
+    if lineage not in LINEAGES:
+        raise InputError(f"lineage must be one of {', '.join(LINEAGES)}; got {lineage!r}")
 
-    One daughter starts a track. The other starts one too, or was taken for the mother herself.
+
+def with_lineage(
+    tracks: Tracks, lineage: str, rules: Rules, features: np.ndarray | None = None, keep_ids: bool = False
+) -> Tracks:
+    """Add `parent` and `parent_score` to a table that is in order of frame.
+
+    Args:
+        tracks: Without interpolated rows.
+        lineage: In "budding" the mother keeps her id. In "division" both daughters get new ones.
+        rules: As for linking.
+        features: As for `Evidence`. By default the area, if there is one.
+        keep_ids: Whether a daughter that was taken for her mother keeps that id all the same.
     """
-    families, link = _families(points, kept, links)
-    if not len(families):
-        return families
-    odds = _odds(Problem(points, links, model, model.turnover.memory + 1), families, link)
-    has_divided: set[int] = set()
-    is_daughter: set[int] = set()
-    found = []
-    for index in np.argsort(-odds, kind="stable")[: np.count_nonzero(odds > 1)]:
-        mother, *daughters = families[index].tolist()
-        if mother not in has_divided and is_daughter.isdisjoint(daughters):
-            has_divided.add(mother)
-            is_daughter.update(daughters)
-            found.append(index)
-    return families[found]
+    tracks = replace(tracks, settings=tracks.settings | {"lineage": lineage})
+    if lineage == "none":
+        return tracks
+    child, mother, chance = np.empty(0, int), np.empty(0, int), np.empty(0)
+    if len(tracks) and lineage == "budding":
+        child, mother, chance = mothers(tracks.columns, rules.frame_shape)
+    elif len(tracks):
+        tracks, child, mother, chance = _divided(tracks, rules, features, keep_ids)
+    particle = tracks.columns["particle"]
+    names, track = np.unique(particle, return_inverse=True)
+    parent, score = np.full(len(names), -1), np.full(len(names), np.nan, "float32")
+    parent[track[child]], score[track[child]] = particle[mother], chance.round(4)
+    tracks = replace(tracks, columns=tracks.columns | {"parent": parent[track], "parent_score": score[track]})
+    return tracks.take(np.lexsort((particle, tracks.columns["frame"])))
 
 
-def _families(points: Points, kept: np.ndarray, links: Edges) -> tuple[np.ndarray, np.ndarray]:
-    """The possible families, and the link from the mother to the first daughter, or -1 for none."""
-    rows, link = np.flatnonzero(kept), np.full(len(points), -1)
-    link[links.source] = np.arange(len(links))
-    # The extra last element stands for a neighbour that isn't there.
-    successor, orphan = np.full(len(points), -1), np.append(kept, False)
-    successor[links.source], orphan[links.target] = links.target, False
-    frame, position = points.frame[rows], points.position[rows]
-    near = nearest(frame, position, frame + 1, position + points.flow[rows], CANDIDATES)
-    near = np.append(rows, len(points))[near]
-    index, rank = np.nonzero(orphan[near])
-    mother, second, first = rows[index][:, None], near[index, rank][:, None], near[index]
-    possible = (first == successor[mother]) | ((link[mother] < 0) & orphan[first] & (first < second))
-    families = np.stack(np.broadcast_arrays(mother, first, second), axis=-1)[possible]
-    return families, link[families[:, 0]]
+def successive_rows(particle: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The two ends of every link, in a table that is in order of frame."""
+    order = np.argsort(particle, kind="stable")
+    same = np.diff(particle[order]) == 0
+    return order[:-1][same], order[1:][same]
 
 
-def _odds(problem: Problem, families: np.ndarray, link: np.ndarray) -> np.ndarray:
-    """Each family's odds against its daughters having come from elsewhere.
+def _divided(
+    tracks: Tracks, rules: Rules, features: np.ndarray | None, keep_ids: bool
+) -> tuple[Tracks, np.ndarray, np.ndarray, np.ndarray]:
+    columns, count = dict(tracks.columns), len(tracks)
+    if features is None and "area" in columns:
+        features = np.c_[np.log(columns["area"]), columns["area"]]
+    entities = Entities(columns["frame"], positions(columns), np.ones(count), np.full(count, -1))
+    evidence = Evidence(entities, features=features)
+    points, (source, target) = rules.points(evidence), successive_rows(columns["particle"])
+    gap = points.frame[target] - points.frame[source]
+    step = points.position[target] - points.position[source] - gap[:, None] * points.flow[source]
+    families, chance = divisions(points, Edges(source, target, gap, step), rules.fitted(points, evidence))
+    child, mother = families[:, 1:].ravel(), families[:, 0].repeat(2)
+    if not keep_ids:
+        lasting = ~np.isin(source, mother)
+        columns["particle"] = components(source[lasting], target[lasting], count).astype(int) + 1
+        columns["link_score"] = np.where(np.isin(np.arange(count), child), np.nan, columns["link_score"])
+    new = columns["particle"][child] != columns["particle"][mother]
+    return replace(tracks, columns=columns), child[new], mother[new], chance.repeat(2)[new]
 
-    Daughters lie on either side of where the mother was heading. How far apart, how exactly and
-    how often is fitted to the video by expectation maximisation.
-    """
-    points, model, weights = problem.points, problem.model, problem.beliefs.weights
-    mother, first, second = families.T
-    position, axes, linked = points.position, points.position.shape[1], link >= 0
-    offset = (position[first] + position[second]) / 2 - position[mother] - points.flow[mother]
-    squared = (offset**2).sum(axis=1) / axes
-    spacing = points.density ** (-1 / axes)
-    apart = np.log(np.linalg.norm(position[first] - position[second], axis=1) + 1e-6 * spacing)
-    sphere = 2 * np.pi * (axes - 1) * np.exp(axes * apart)
-    likeness = np.sqrt(model.looks.ratio(model.looks.compare(points.row[first], points.row[second])))
-    continuing = np.zeros(len(link))
-    continuing[linked] = weights.shares @ weights.link[:, link[linked]]
 
-    prior_centre = np.log(PRIOR_SEPARATION * spacing)
-    prior_variance = model.step**2 + (0.15 * np.exp(prior_centre)) ** 2
-    centre, width, variance = prior_centre, PRIOR_LOG_WIDTH**2, prior_variance
-    rate = model.turnover.rates[0] / 2
-    for _ in range(10):
-        density = np.exp(-axes * squared / (2 * variance)) / (2 * np.pi * variance) ** (axes / 2)
-        density *= np.exp(-((apart - centre) ** 2) / (2 * width)) / np.sqrt(2 * np.pi * width) / sphere
-        birth = weights.birth - min(rate, 0.9 * model.turnover.rates[0]) * problem.proneness[0]
-        otherwise = birth[second] * np.where(linked, continuing, weights.death[mother] * birth[first])
-        odds = 2 * rate * density * likeness * spacing ** (2 * axes) / (otherwise + 1e-300)
-        share = odds / (1 + np.bincount(second, odds)[second])
-        count = share.sum() + PRIOR_DIVISIONS
-        centre = (share @ apart + PRIOR_DIVISIONS * prior_centre) / count
-        width = (share @ (apart - centre) ** 2 + PRIOR_DIVISIONS * PRIOR_LOG_WIDTH**2) / count
-        variance = (share @ squared + PRIOR_DIVISIONS * prior_variance) / count
-        rate = (share.sum() + 0.5) / len(points)
-    return odds
+def positions(columns: dict[str, np.ndarray]) -> np.ndarray:
+    """(z, y, x) if a table has several depths, and else (y, x)."""
+    deep = "z" in columns and len(np.unique(columns["z"])) > 1
+    return np.column_stack([columns[axis] for axis in "zyx"[not deep :]]).astype(float)

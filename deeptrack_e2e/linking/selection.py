@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from deeptrack_e2e.linking.assignment import components, match_by_gap
+from deeptrack_e2e.linking.assignment import match_by_gap
 from deeptrack_e2e.linking.candidates import nearest_pairs
 from deeptrack_e2e.linking.graph import Edges, Points
 
@@ -14,15 +14,12 @@ LONE_ODDS = 0.15
 
 def select(
     points: Points, real: np.ndarray, edges: Edges, probability: np.ndarray, threshold: float, guess: bool
-) -> tuple[np.ndarray, np.ndarray, Edges]:
-    """A mask of the points to keep, their probabilities, and their links. To `guess` is to link in doubt."""
+) -> tuple[np.ndarray, np.ndarray, Edges, np.ndarray]:
+    """Which points to keep and their links, each with probabilities. To `guess` is to link in doubt."""
     kept, score = _real_points(points, real, threshold)
     gain = (probability - WORTH_LINKING * (not guess)) * (kept[edges.source] & kept[edges.target])
-    links = edges[match_by_gap(edges, gain, len(points))]
-    track = components(links.source, links.target, len(points))
-    # A track needs one point that would pass on its own.
-    kept &= np.bincount(track, points.score >= threshold)[track] > 0
-    return kept, score, links[kept[links.source]]
+    chosen = match_by_gap(edges, gain, len(points))
+    return kept, score, edges[chosen], probability[chosen]
 
 
 def joined_within(points: Points, kept: np.ndarray, links: Edges, search_range: float) -> Edges:

@@ -1,108 +1,73 @@
-"""Link the points or masks that another program found."""
+"""Links a table that is all in memory, and keeps its own columns."""
 
-import logging
-from os import PathLike
-from pathlib import Path
+from dataclasses import asdict, replace
 
 import numpy as np
-import pandas as pd
 
-from deeptrack_e2e.io.masks import measure_masks
-from deeptrack_e2e.io.points import as_spreadsheet_text, read_points, standard_points
-from deeptrack_e2e.linking.linker import check_options, link_entities
+from deeptrack_e2e.errors import InputError
+from deeptrack_e2e.linking.entities import Links, link_entities
+from deeptrack_e2e.linking.gaps import with_gaps_filled
+from deeptrack_e2e.linking.lineage import positions, with_lineage
+from deeptrack_e2e.linking.linker import Rules
 from deeptrack_e2e.tracks import Entities, Tracks
 
-log = logging.getLogger("deeptrack_e2e")
-
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 # Columns of trackpy, TrackMate and masks that change little from frame to frame.
 LASTING = ("area", "mass", "size", "radius", "mean_intensity_ch1")
+# An earlier `parent` refers to earlier ids, so it moves aside even if there is no new one.
+_OURS = ("particle", "parent", "parent_score", "link_score")
 
 
-class LinkedTable(Tracks):
-    """Tracks with a user's own columns, whose text must stay text in a spreadsheet."""
-
-    def save(self, path: str | PathLike[str]) -> None:
-        escaped = np.frompyfunc(as_spreadsheet_text, 1, 1)
-        columns = {
-            str(as_spreadsheet_text(name)): escaped(values) if values.dtype == object else values
-            for name, values in self.columns.items()
-        }
-        Tracks(columns, self.settings).save(path)
-
-
-def link(
-    source: str | PathLike[str] | pd.DataFrame | np.ndarray,
-    *,
-    lineage: str = "none",
-    search_range: float | None = None,
-    memory: int | None = None,
-) -> Tracks:
-    """Join points or masks into tracks, keeping every row and column.
-
-    Args:
-        source: A table with `frame, y, x` and perhaps `z`, as a DataFrame or a CSV file; or a stack
-            of label masks, as an array or anything that `track` reads.
-        lineage: "division" ends a track where it splits in two, and adds a `parent` column.
-        search_range: The longest link, in the positions' unit. Estimated if not given.
-        memory: The most frames that an object may go unseen. Estimated if not given.
-    """
-    check_options(search_range, memory, lineage)
-    table, frame_shape = _read(source)
-    axes = ["z", "y", "x"] if "z" in table and table["z"].nunique() > 1 else ["y", "x"]
-    links = link_entities(
-        Entities(
-            table["frame"].to_numpy(), table[axes].to_numpy(), np.ones(len(table)), np.full(len(table), -1)
-        ),
-        features=_features(table),
-        frame_shape=frame_shape,
-        search_range=search_range,
-        memory=memory,
-        lineage=lineage,
-        diameter=2 * np.sqrt(table["area"].median() / np.pi) if frame_shape and len(table) else None,
-    )
-    log.info(
-        "Linked with step %(step).3g, --search-range %(search_range).3g, --memory %(memory)d", links.settings
-    )
-    theirs = {name: _plain(values)[links.rows] for name, values in table.items()}
+def link_table(table: Tracks, rules: Rules, lineage: str, keep_ids: bool, fill_gaps: bool | None) -> Tracks:
+    """Tracks from rows with `frame, y, x`. To `keep_ids` is to take their `particle` as it is."""
+    count, features = len(table), _features(table.columns)
+    if table.masks is not None and count:
+        rules = replace(rules, diameter=2 * np.sqrt(np.median(table.columns["area"]) / np.pi))
+    if keep_ids:
+        links = _given_links(table.columns)
+    else:
+        entities = Entities(
+            table.columns["frame"], positions(table.columns), np.ones(count), np.full(count, -1)
+        )
+        links = link_entities(entities, features=features, **asdict(rules))
+    table = table.take(links.rows)
+    theirs = dict(table.columns)
     columns = {
         "frame": theirs.pop("frame"),
         "particle": links.particle,
         "y": theirs.pop("y"),
         "x": theirs.pop("x"),
     }
-    columns["score"] = theirs.pop("score", np.ones(len(table)))
+    columns |= {"score": theirs.pop("score", np.ones(count)), "link_score": links.link_score}
+    # Under the same ids, earlier parents still hold unless new ones are asked for.
+    standing = _OURS[:1] + _OURS[1:3] * (lineage == "none") + _OURS[3:] if keep_ids else ()
     for name, values in theirs.items():
-        # An earlier `parent` refers to earlier ids, so it moves aside even if there is no new one.
-        while name in ("particle", "parent") or name in columns:
+        while name not in standing and (name in _OURS or name in columns):
             name = f"source_{name}"
-        columns[name] = values
-    if links.parent is not None:
-        columns["parent"] = links.parent
-    return LinkedTable(columns, links.settings)
+        columns[name] = columns[name] if name == "particle" else values
+    tracks = replace(table, columns=columns, settings=links.settings)
+    tracks = with_lineage(tracks, lineage, rules, features[links.rows], keep_ids)
+    return with_gaps_filled(tracks) if fill_gaps else tracks
 
 
-def _read(
-    source: str | PathLike[str] | pd.DataFrame | np.ndarray,
-) -> tuple[pd.DataFrame, tuple[int, ...] | None]:
-    """The table of objects, and the size of the frames if it is known."""
-    if isinstance(source, pd.DataFrame):
-        return standard_points(source), None
-    if not isinstance(source, np.ndarray) and Path(source).suffix.lower() in TABLE_SUFFIXES:
-        return read_points(Path(source)), None
-    from deeptrack_e2e.io.video import open_video  # tables need none of the video libraries
+def _given_links(columns: dict[str, np.ndarray]) -> Links:
+    ids, frame = columns.get("particle"), columns["frame"]
+    if ids is None or (len(ids) and (ids.dtype.kind not in "iu" or ids.min() < 0)):
+        raise InputError(
+            "--keep-ids needs masks, or a table with a column named particle of whole numbers from 0"
+        )
+    rows = np.lexsort((ids, frame))
+    twice = rows[1:][(np.diff(ids[rows]) == 0) & (np.diff(frame[rows]) == 0)]
+    if len(twice):
+        raise InputError(
+            f"particle {ids[twice[0]]} is in frame {frame[twice[0]]} twice, so its id can't be kept"
+        )
+    link_score = np.ones(len(rows), "float32")
+    link_score[np.unique(ids[rows], return_index=True)[1]] = np.nan
+    return Links(rows, ids[rows].astype(int), np.ones(len(rows)), link_score, {})
 
-    with open_video(source) as masks:
-        return measure_masks(masks), masks.shape
 
-
-def _features(table: pd.DataFrame) -> np.ndarray:
-    lasting = table[[name for name in table if name.lower() in LASTING]].select_dtypes("number")
-    values = lasting.to_numpy(float, na_value=np.nan)
+def _features(columns: dict[str, np.ndarray]) -> np.ndarray:
+    lasting = [c for name, c in columns.items() if name.lower() in LASTING and c.dtype.kind in "iuf"]
+    values = np.column_stack([np.empty((len(columns["frame"]), 0)), *lasting])
     values = values[:, (np.isfinite(values) & (values > 0)).all(axis=0)]
     return np.hstack([np.log(values), values])
-
-
-def _plain(column: pd.Series) -> np.ndarray:
-    """Through `object`, whole numbers with blanks between them stay whole."""
-    return column.to_numpy(None if isinstance(column.dtype, np.dtype) else object)

@@ -1,5 +1,6 @@
 """The trackers, as Keras models."""
 
 from deeptrack_e2e.models.mvae import MVAETracker
+from deeptrack_e2e.models.symmetric import SymmetricTracker
 
-__all__ = ["MVAETracker"]
+__all__ = ["MVAETracker", "SymmetricTracker"]

@@ -1,18 +1,42 @@
-"""A tracker's detection graph as ONNX, which starts in a fraction of TensorFlow's time."""
+"""A tracker's graphs as ONNX, which starts in a fraction of TensorFlow's time."""
 
+import io
 import json
+from typing import TYPE_CHECKING, Any
+from zipfile import ZipFile, ZipInfo
 
-import tf2onnx
+import numpy as np
 
 from deeptrack_e2e._tensorflow import tf
-from deeptrack_e2e.inference.detector import METADATA_KEY
-from deeptrack_e2e.models.base import FRAMES, Tracker
+from deeptrack_e2e.inference.network import CARD
+
+if TYPE_CHECKING:
+    from deeptrack_e2e.models.base import Tracker
 
 
-def to_onnx(model: Tracker) -> bytes:
-    """Export `model.detect`, with the sizes that the model is for."""
-    detect = tf.function(model.detect, autograph=False)
-    graph, _ = tf2onnx.convert.from_function(detect, [FRAMES], opset=17)
-    card = {"reduction": model.reduction, "diameter_range": model.diameter_range}
-    graph.metadata_props.add(key=METADATA_KEY, value=json.dumps(card))
-    return graph.SerializeToString()
+def export(model: "Tracker") -> bytes:
+    """An archive of the model's graphs and its card."""
+    import tf2onnx
+
+    content = io.BytesIO()
+    with ZipFile(content, "w") as archive:
+        archive.writestr(ZipInfo(CARD), json.dumps(model.card()))
+        for name, (function, inputs) in model.graphs().items():
+            graph, _ = tf2onnx.convert.from_function(
+                tf.function(function, autograph=False),
+                inputs,
+                opset=17,
+                custom_op_handlers={"ResizeNearestNeighbor": (_doubling, [])},
+            )
+            archive.writestr(ZipInfo(f"{name}.onnx"), graph.SerializeToString())
+    return content.getvalue()
+
+
+def _doubling(graph: Any, node: Any, name: str, _: Any) -> None:
+    """With a constant factor, ONNX Runtime resizes in the layout that it convolves in, and copies nothing."""
+    factors = graph.make_const(f"{name}/factors", np.array([1, 1, 2, 2], "float32"))
+    planes = graph.make_node("Transpose", node.input[:1], {"perm": [0, 3, 1, 2]})
+    how = {"mode": "nearest", "coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
+    doubled = graph.make_node("Resize", [planes.output[0], "", factors.output[0]], how)
+    graph.remove_node(name)
+    graph.make_node("Transpose", doubled.output, {"perm": [0, 2, 3, 1]}, name=name, outputs=node.output)

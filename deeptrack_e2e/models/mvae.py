@@ -8,7 +8,7 @@ from deeptrack_e2e._tensorflow import keras, tf
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.layers.blocks import Tensor, ops, register
 from deeptrack_e2e.layers.decoders import AGGREGATIONS, COORDINATES
-from deeptrack_e2e.models.base import Tracker
+from deeptrack_e2e.models.points import PointTracker
 from deeptrack_e2e.training import dream as dreaming
 from deeptrack_e2e.training.losses import detection_losses, vae_loss
 from deeptrack_e2e.training.warmup import contrast_peaks
@@ -20,7 +20,7 @@ _ANCHOR = 0.3
 
 
 @register
-class MVAETracker(Tracker):
+class MVAETracker(PointTracker):
     """Finds and links objects by learning to redraw them, without labels.
 
     Jägenstedt (2023), section 3.2. As a Keras model it maps normalised clips (B, T, H, W, 1) to their
@@ -46,7 +46,7 @@ class MVAETracker(Tracker):
         dream: Whether training without labels has a dream phase.
         warmup_steps: The first steps, in which peaks of contrast stand in for dreams.
         learning_rate: The peak rate of the optimiser.
-        **kwargs: `reduction` and `diameter_range` as for `Tracker`, and Keras's `name`.
+        **kwargs: `reduction` and `diameter_range` as for `PointTracker`, and Keras's `name`.
     """
 
     def __init__(
@@ -102,6 +102,7 @@ class MVAETracker(Tracker):
         super().__init__(clips, self.unfold(self.explain(clips)["painted"], clips), keywords, **kwargs)
         self.beta, self.dream, self.warmup_steps = beta, dream, warmup_steps
         self.dream_seeds = keras.random.SeedGenerator()
+        self.residual_mean = keras.metrics.Mean("residual")
 
     def explain(self, clips: Tensor, training: bool = False) -> dict[str, Tensor]:
         """The whole graph: `frames`, their objects as `Sampling` lists them, `patches` and `painted`."""
@@ -138,12 +139,14 @@ class MVAETracker(Tracker):
             found["key"] = ops.reshape(keys, (-1, mean.shape[1], keys.shape[-1]))
         return found
 
-    def losses_of(self, clips: Tensor, objects: Tensor | None) -> tuple[dict[str, Tensor], Tensor]:
+    def losses_of(self, batch: Any) -> dict[str, Tensor]:
+        clips, objects, _ = keras.utils.unpack_x_y_sample_weight(batch)
         supervised = objects is not None and not self.labels_are_its_own
         redrawn = clips[: 1 + ops.shape(clips)[0] // _RECONSTRUCTED_SHARE] if supervised else clips
         real = self.explain(redrawn, training=True)
         beta = self.beta * ops.minimum(1.0, self.steps_trained / _BETA_RAMP_STEPS)
         reconstruction, residual = vae_loss(real["frames"], real["painted"], real["kl"], beta)
+        self.residual_mean.update_state(residual)
         losses = {"vae": reconstruction}
         if self.dream and not supervised:
             losses |= self._dream_losses(real)
@@ -160,7 +163,7 @@ class MVAETracker(Tracker):
                 unknown = ~ops.any(ops.isfinite(objects[..., 2]))
                 taught["looks"] += tf.cond(unknown, lambda: self._dream_losses(real)["looks"], lambda: 0.0)
             losses |= taught
-        return losses, residual
+        return losses
 
     def _dream_losses(self, real: dict[str, Tensor]) -> dict[str, Tensor]:
         real = keras.tree.map_structure(ops.stop_gradient, real)

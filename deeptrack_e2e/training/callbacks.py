@@ -60,9 +60,8 @@ class Progress(keras.callbacks.Callback):
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         if self.bar is not None:
-            self.bar.set_postfix_str(
-                f"loss {logs['loss']:.3f}, residual {logs['residual']:.2f}", refresh=False
-            )
+            means = (f"{name} {logs[name]:.3f}" for name in ("loss", "residual") if name in logs)
+            self.bar.set_postfix_str(", ".join(means), refresh=False)
             self.bar.update()
 
     def on_train_end(self, logs: Any = None) -> None:

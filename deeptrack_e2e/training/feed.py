@@ -1,35 +1,54 @@
 """One stream of batches, whatever `fit` was given."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
 
 from deeptrack_e2e.errors import InputError
-from deeptrack_e2e.training.generator import ContinuousGenerator, draw_batch
-from deeptrack_e2e.training.samples import augment, prepare
+from deeptrack_e2e.training.generator import ContinuousGenerator, draw
 
-Samples = Sequence[tuple[np.ndarray, np.ndarray | None]]
+
+@dataclass(frozen=True)
+class Diet:
+    """What a model trains on.
+
+    Attributes:
+        source: A DeepTrack feature, or prepared samples.
+        prepare: From a feature's (input, label) to a sample. It runs in another process.
+        batch: From samples and a random generator to what `losses_of` takes.
+        batch_size: The usual number of samples in a batch.
+        generator_kwargs: The model's own defaults for the `ContinuousGenerator`.
+    """
+
+    source: Any
+    prepare: Callable[[Any, Any], Any]
+    batch: Callable[[Sequence[Any], np.random.Generator], Any]
+    batch_size: int
+    generator_kwargs: dict[str, Any] = field(default_factory=dict)
 
 
 class Feed:
-    """Augmented batches from a DeepTrack feature or from prepared samples."""
+    """A diet's batches. Each is made while the one before it is learned."""
 
-    def __init__(self, source: Any, batch_size: int, seed: Sequence[int], generator_kwargs: dict[str, Any]):
-        self._rng = np.random.default_rng([*seed, 1])
+    def __init__(self, diet: Diet, batch_size: int, seed: Sequence[int], generator_kwargs: dict[str, Any]):
+        self._rng, self._batch = np.random.default_rng([*seed, 1]), diet.batch
         self._resources = ExitStack()
-        if isinstance(source, Sequence):
+        if isinstance(diet.source, Sequence):
             if generator_kwargs:
                 raise InputError("generator_kwargs apply only to a DeepTrack pipeline")
-            self.samples: Samples = source
-            self._next = lambda: draw_batch(source, batch_size, self._rng)
-            return
-        theirs = generator_kwargs.get("augmentation") or (lambda *sample: sample)
-        settings = {"batch_size": batch_size, "seed": seed, **generator_kwargs}
-        settings["augmentation"] = lambda *sample: prepare(*theirs(*sample))
-        generator = self._resources.enter_context(ContinuousGenerator(source, **settings))
-        self.samples, self._next = generator.data, generator.__next__
+            self.samples: Sequence[Any] = diet.source
+            self._draw = lambda: draw(diet.source, batch_size, self._rng)
+        else:
+            theirs, prepare = generator_kwargs.get("augmentation") or (lambda *sample: sample), diet.prepare
+            settings = {"batch_size": batch_size, "seed": seed, **diet.generator_kwargs, **generator_kwargs}
+            settings["augmentation"] = lambda *sample: prepare(*theirs(*sample))
+            generator = self._resources.enter_context(ContinuousGenerator(diet.source, **settings))
+            self.samples, self._draw = generator.data, generator.draw
+        self._maker = self._resources.enter_context(ThreadPoolExecutor(1))
 
     def __enter__(self) -> Self:
         return self
@@ -38,5 +57,11 @@ class Feed:
         self._resources.close()
 
     def batches(self) -> Iterator[Any]:
+        batch = self._make()
         while True:
-            yield augment(self._next(), self._rng)
+            coming = self._maker.submit(self._make)
+            yield batch
+            batch = coming.result()
+
+    def _make(self) -> Any:
+        return self._batch(self._draw(), self._rng)

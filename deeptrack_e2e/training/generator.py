@@ -77,27 +77,36 @@ class ContinuousGenerator:
         return self
 
     def __next__(self) -> Any:
+        return stack(self.draw())
+
+    def draw(self) -> list[Any]:
+        """A batch's samples, as they are in the pool."""
         while self._made < self.min_data_size + self._drawn / self.max_epochs_per_sample:
             self.data.extend(self._jobs.popleft().result())
             self._jobs.append(self._submit())
             self._made += _SAMPLES_A_JOB
         self._drawn += self.batch_size
-        return draw_batch(self.data, self.batch_size, self._draws)
+        return draw(self.data, self.batch_size, self._draws)
 
     def _submit(self) -> Future:
         seeds = self._sample_seeds.integers(2**32, size=_SAMPLES_A_JOB).tolist()
         return self._executor.submit(worker.make_samples, seeds)
 
 
-def draw_batch(samples: Sequence[tuple[Any, Any]], size: int, rng: np.random.Generator) -> Any:
-    """Stack random (input, label) samples into inputs, or (inputs, labels) if they have labels."""
-    inputs, labels = zip(*(samples[index] for index in rng.integers(len(samples), size=size)), strict=True)
+def draw(samples: Sequence[Any], size: int, rng: np.random.Generator) -> list[Any]:
+    """Some samples, at random."""
+    return [samples[index] for index in rng.integers(len(samples), size=size)]
+
+
+def stack(samples: Sequence[tuple[Any, Any]]) -> Any:
+    """Stack (input, label) samples into inputs, or (inputs, labels) if they have labels."""
+    inputs, labels = zip(*samples, strict=True)
     if len({np.shape(value) for value in inputs}) > 1:
         raise InputError("the clips differ in shape; give them all one length and frame size")
     if labels[0] is None:
         return np.array(inputs)
     padded = np.full(
-        (size, *np.max([np.shape(label) for label in labels], axis=0).astype(int)), np.nan, "float32"
+        (len(samples), *np.max([np.shape(label) for label in labels], axis=0).astype(int)), np.nan, "float32"
     )
     for row, label in enumerate(labels):
         padded[(slice(row, row + 1), *(slice(side) for side in np.shape(label)))] = label

@@ -14,6 +14,7 @@ from deeptrack_e2e import zoo
 from deeptrack_e2e._tensorflow import keras
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.io.atomic import check_output
+from deeptrack_e2e.io.video import open_video
 from deeptrack_e2e.models import MVAETracker
 from deeptrack_e2e.models.base import STEPS_PER_EPOCH, Tracker
 from deeptrack_e2e.models.loading import load
@@ -33,6 +34,7 @@ def train_mvae(
     epochs: int | None = None,
     seed: int = 0,
     resume: bool = False,
+    **selection: Any,
 ) -> None:
     """Adapt the default model to a video, or train a new one on `FILE.py:NAME` or on the Mie spheres."""
     keras.utils.set_random_seed(seed)
@@ -44,8 +46,9 @@ def train_mvae(
     check_output(picture, [video])
     model = load(zoo.DEFAULT)
     model.optimizer.learning_rate = _ADAPTING_RATE
-    finish = partial(review, source=video, picture=picture)
-    train(model, video, output, resume, epochs or 50, finish, seed=seed, batch_size=6)
+    with open_video(video, **selection) as frames:
+        finish = partial(review, source=frames, picture=picture)
+        train(model, frames, output, resume, epochs or 50, finish, seed=seed, batch_size=6)
 
 
 def train(
@@ -54,7 +57,7 @@ def train(
     output: Path,
     resume: bool,
     epochs: int,
-    finish: Callable[[Tracker], None] | None = None,
+    finish: Callable[[Any], None] | None = None,
     **fitting: Any,
 ) -> None:
     """Fit a model, or the checkpoint that takes its place, `finish` it, and save it without its optimiser."""

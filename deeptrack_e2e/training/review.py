@@ -3,7 +3,7 @@
 import logging
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -11,8 +11,8 @@ import pandas as pd
 from deeptrack_e2e import zoo
 from deeptrack_e2e.inference.survey import Survey, survey_video
 from deeptrack_e2e.io.video import open_video
-from deeptrack_e2e.models.base import Tracker
 from deeptrack_e2e.models.loading import load
+from deeptrack_e2e.models.points import PointTracker
 from deeptrack_e2e.report.picture import save_reconstructions
 from deeptrack_e2e.tracks import Tracks
 from deeptrack_e2e.training.video_samples import objects_in, read_runs, track_runs
@@ -56,10 +56,10 @@ class Continuity:
         )
 
 
-def review(model: Tracker, source: Path, picture: Path) -> None:
+def review(model: PointTracker, source: Any, picture: Path) -> None:
     """Keep as much of the change from the default model as leaves the tracks no worse, and draw it."""
     with open_video(source) as video:
-        survey, runs = survey_video(video, model.detector()), read_runs(video)
+        survey, runs = survey_video(video, model.network()), read_runs(video)
     start = load(zoo.DEFAULT)
     changes = [
         (weight, np.array(old), np.array(weight) - np.array(old))
@@ -83,7 +83,7 @@ def review(model: Tracker, source: Path, picture: Path) -> None:
     _draw(model, runs, tracks, survey, picture)
 
 
-def _detecting_weights(model: Tracker) -> list:
+def _detecting_weights(model: PointTracker) -> list:
     """What the exported graph uses. The decoders keep what they learned."""
     return [
         w
@@ -92,7 +92,9 @@ def _detecting_weights(model: Tracker) -> list:
     ]
 
 
-def _draw(model: Tracker, runs: list[np.ndarray], tracks: list[Tracks], survey: Survey, path: Path) -> None:
+def _draw(
+    model: PointTracker, runs: list[np.ndarray], tracks: list[Tracks], survey: Survey, path: Path
+) -> None:
     run, found = max(zip(runs, tracks, strict=True), key=lambda pair: len(pair[1]))
     panels = []
     for number in np.unique(np.linspace(0, len(run) - 1, 4).astype(int)):

@@ -4,12 +4,14 @@ A clip is (T, H, W, 1), in units of its noise. Its objects are (T, K, 4): y, x, 
 contrast, with NaN for what is absent or unknown. An object keeps its row in every frame.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.inference.normalise import flatten, in_noise_units, noise_level
+from deeptrack_e2e.training.generator import stack
 
 MIN_SIDE = 16
 
@@ -41,6 +43,11 @@ def prepare(frames: Any, labels: Any = None) -> tuple[np.ndarray, np.ndarray | N
     objects = np.pad(given, [(0, 0), (0, 1), (0, 4 - given.shape[2])], constant_values=np.nan)
     objects[..., 3] /= noise
     return normalised, objects
+
+
+def augmented_batch(samples: Sequence[Any], rng: np.random.Generator) -> Any:
+    """Prepared samples as a batch."""
+    return augment(stack(samples), rng)
 
 
 def augment(batch: Any, rng: np.random.Generator) -> Any:

@@ -1,0 +1,52 @@
+"""The part of the road from video to tracks that differs between kinds of model."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+from deeptrack_e2e.inference.network import Network
+from deeptrack_e2e.inference.options import Options
+from deeptrack_e2e.io.frames import Video
+from deeptrack_e2e.linking.windows import Spool
+from deeptrack_e2e.tracks import Entities, Tracks
+
+
+class Kind(ABC):
+    """A network that has surveyed a video. It holds no file, so it can be sent to other machines.
+
+    Attributes:
+        warnings: What the user should hear, each with its remedy.
+    """
+
+    def __init__(self, video: Video, network: Network, options: Options):
+        self.network, self.options = network, options
+        self.shape, self.pixels, self.region = video.shape, video.pixels, video.region
+        self.warnings: list[str] = []
+
+    def read(self, video: Video, index: int) -> Any:
+        """What `find` needs of a frame."""
+        return video[index]
+
+    @abstractmethod
+    def find(self, frames: list[Any], first: int) -> Entities:
+        """The candidates in successive frames. Each frame is judged alone, on any thread or machine."""
+
+    @abstractmethod
+    def alone(self, entities: Entities) -> np.ndarray:
+        """The rows that pass on their own frame's evidence."""
+
+    @abstractmethod
+    def link(self, spool: Spool, threads: int | None) -> Tracks:
+        """The tracks of all the video's candidates, with the settings that were used."""
+
+
+def survey(video: Video, network: Network, options: Options) -> Kind:
+    """The kind that a network's card names, set up for a video."""
+    if network.card["kind"] == "cells":
+        from deeptrack_e2e.inference.cells import Cells
+
+        return Cells(video, network, options)
+    from deeptrack_e2e.inference.particles import Particles
+
+    return Particles(video, network, options)

@@ -1,0 +1,127 @@
+"""Runs the local tracker: each marked object is followed through the frames before and after its own."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from deeptrack_e2e.inference.network import Network
+from deeptrack_e2e.inference.options import Options
+from deeptrack_e2e.linking.graph import nearest
+from deeptrack_e2e.linking.kalman import PUBLISHED_GATE, PUBLISHED_MEMORY, kalman_links
+from deeptrack_e2e.linking.similarity import LocalTracks, link_local_tracks
+from deeptrack_e2e.linking.windows import Decisions
+from deeptrack_e2e.tracks import Entities
+
+# A local mask has this radius, in steps of two pixels of the rescaled frame.
+WINDOW_RADIUS = 10
+# The places that the network chooses from in a step.
+PLACES = 12
+STATE = 5
+_STEPS_A_BATCH = 256
+
+
+class SymmetricLinker:
+    """Links a window of cells, whose frames were rescaled by `zoom` to `shape`."""
+
+    def __init__(self, network: Network, options: Options, shape: tuple[int, int], zoom: float):
+        self._network, self._shape, self._zoom = network, shape, zoom
+        self.threshold, self.similarity = options.get("threshold", 0.5), options.get("similarity", "ts")
+        self.tracking_range = options.get("tracking_range", network.card["tracking_range"])
+        kalman, widest = self.similarity == "kalman", 2 * self.tracking_range - 1
+        self.search_range = options.get("search_range", PUBLISHED_GATE if kalman else None)
+        self.memory = (
+            options.get("memory", PUBLISHED_MEMORY) if kalman else min(options.get("memory", widest), widest)
+        )
+        self.margin = 2 * (self.memory + self.tracking_range) + 2
+
+    def settings(self) -> dict[str, Any]:
+        """What was used."""
+        return {
+            name: getattr(self, name) for name in ("search_range", "memory", "similarity", "tracking_range")
+        }
+
+    def __call__(self, entities: Entities) -> Decisions:
+        # A doubtful cell stays if its track has a sure one.
+        kept, frame = entities.score >= self.threshold / 2, entities.frame
+        rows, looks = np.flatnonzero(kept), entities.measurements["looks"]
+        if self.similarity == "kalman":
+            links = kalman_links(frame, entities.position, rows, self.search_range, self.memory)
+            return Decisions.of(kept, entities.score, *links)
+        place = local_tracks(
+            self._network.graphs["step"], frame, looks, rows, self.tracking_range, self._shape
+        )
+        # Local masks have half the resolution.
+        tracks = LocalTracks(
+            place, entities.measurements["window"], looks[:, :2] / 2, self._network.card["diameter"] / 2
+        )
+        reach = (self.search_range or np.inf) * self._zoom / 2
+        edges, similarity = link_local_tracks(tracks, frame, rows, self.similarity, self.memory, reach)
+        return Decisions.of(kept, entities.score, edges.source, edges.target, similarity)
+
+
+def states(position: np.ndarray, velocity: np.ndarray, gap: np.ndarray, shape: Sequence[int]) -> np.ndarray:
+    """What the network knows of objects besides their looks, (L, STATE).
+
+    That is the step in a frame (y, x), whether it is known, the signed number of frames to go, and how
+    far inside the frame that step would leave the object. `velocity` is NaN where it is unknown.
+    """
+    known, velocity = np.isfinite(velocity[:, 0]), np.nan_to_num(velocity)
+    expected = position + velocity * np.abs(gap)[:, None]
+    margin = np.minimum(expected, np.subtract(shape, 1) - expected).min(axis=1).clip(0, 60)
+    return np.column_stack([velocity, known, gap, margin]).astype("float32")
+
+
+def local_tracks(
+    step: Callable[..., dict[str, np.ndarray]],
+    frame: np.ndarray,
+    looks: np.ndarray,
+    rows: np.ndarray,
+    tracking_range: int,
+    shape: Sequence[int],
+) -> np.ndarray:
+    """Where the network finds the objects of `rows` in the frames around their own.
+
+    Args:
+        step: The `Follow` layer's graph.
+        frame: The frame of every place that a marker could move to, in order, (N,).
+        looks: Their looks (N, D), which start with the position.
+        rows: The places that are marked.
+        tracking_range: TR.
+        shape: The rescaled frames' (H, W).
+
+    Returns:
+        A place for each marked one in each frame, (N, 2 TR + 1), or -1.
+    """
+    position, place = looks[:, :2].astype(float), np.full((len(frame), 2 * tracking_range + 1), -1)
+    place[rows, tracking_range] = rows
+    for direction in (-1, 1):
+        last, velocity = rows.copy(), np.full((len(rows), 2), np.nan)
+        for ahead in range(1, tracking_range + 1):
+            time = frame[rows] + direction * ahead
+            near, gap = nearest(frame, position, time, position[last], PLACES), time - frame[last]
+            state = states(position[last], velocity, gap, shape)
+            choice = _choices(step, looks, rows, last, near, state)
+            seen = np.flatnonzero(choice < PLACES)
+            found = near[seen, choice[seen]]
+            velocity[seen] = (position[found] - position[last[seen]]) / np.abs(gap[seen, None])
+            place[rows[seen], tracking_range + direction * ahead] = last[seen] = found
+    return place
+
+
+def _choices(
+    step: Callable[..., dict[str, np.ndarray]],
+    looks: np.ndarray,
+    marked: np.ndarray,
+    last: np.ndarray,
+    near: np.ndarray,
+    state: np.ndarray,
+) -> np.ndarray:
+    choice = np.empty(len(marked), int)
+    for start in range(0, len(marked), _STEPS_A_BATCH):
+        batch = slice(start, start + _STEPS_A_BATCH)
+        places = looks.take(near[batch], axis=0, mode="clip")
+        logits = step(looks[marked[batch]], looks[last[batch]], places, state[batch])["logits"]
+        real = np.pad(near[batch] < len(looks), [(0, 0), (0, 1)], constant_values=True)
+        choice[batch] = np.where(real, logits, -np.inf).argmax(axis=1)
+    return choice

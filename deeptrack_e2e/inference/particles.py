@@ -1,0 +1,116 @@
+"""How a model of particles finds and links."""
+
+from dataclasses import asdict, replace
+from functools import partial
+
+import numpy as np
+
+from deeptrack_e2e.errors import InputError
+from deeptrack_e2e.inference.detection import detect_in, reading_scores
+from deeptrack_e2e.inference.kinds import Kind
+from deeptrack_e2e.inference.network import Network
+from deeptrack_e2e.inference.normalise import without_holes
+from deeptrack_e2e.inference.options import Options
+from deeptrack_e2e.inference.photometry import measure_intensity
+from deeptrack_e2e.inference.population import Population
+from deeptrack_e2e.inference.significance import significant
+from deeptrack_e2e.inference.survey import DIAMETERS_A_SIZE, out_of_range, survey_video
+from deeptrack_e2e.io.frames import Video
+from deeptrack_e2e.linking.gathering import Columns, gather
+from deeptrack_e2e.linking.linker import Evidence, MotionLinker
+from deeptrack_e2e.linking.windows import Spool
+from deeptrack_e2e.outlines import in_region
+from deeptrack_e2e.tracks import Entities, Tracks
+
+# Weak candidates go to the linker too, which keeps those that continue a track.
+_MIN_SCORE, _MIN_PAIR_SCORE = 0.05, 0.02
+# Keeps what a ruined model says finite.
+_LARGEST = 1e6
+
+
+class Particles(Kind):
+    """Points with a score, linked by their motion and the model's attention."""
+
+    def __init__(self, video: Video, network: Network, options: Options):
+        super().__init__(video, network, options)
+        options.refuse("similarity", "tracking_range", kind="particles")
+        if options.get("lineage") == "budding":
+            raise InputError("buds are told by their size, so --lineage budding needs a model of cells")
+        frozen = None if options.diameter else options.frozen.get("reduction")
+        self.survey = survey_video(video, network, options.get("diameter"), frozen)
+        self.warnings += out_of_range(self.survey, network)
+
+    def find(self, frames: list[np.ndarray], first: int) -> Entities:
+        survey, scale = self.survey, self.survey.reduction
+        raw = [without_holes(frame) for frame in frames]
+        found = detect_in([survey.normalise(frame) for frame in raw], self.network.graphs["detect"])
+        position, half = (found["position"] + 0.5) * scale - 0.5, np.divide(self.shape, 2)
+        inside = (np.abs(position + 0.5 - half) <= half + 0.5).all(axis=-1) & in_region(self.region, position)
+        score = reading_scores(found)
+        whole = (score[:, 0] > _MIN_SCORE) & inside[:, 0]
+        pair = whole & (score[:, 1] > _MIN_PAIR_SCORE) & inside.all(axis=1)
+        chosen = cell, reading = np.nonzero(np.stack([whole, pair, pair], axis=1))
+        frame = found["frame"][cell].astype(int)
+        measurements = {
+            "uncertainty": found["uncertainty"][chosen] * scale,
+            "diameter": np.minimum(found["size"][chosen], _LARGEST) * (DIAMETERS_A_SIZE * scale),
+            "contrast": np.minimum(found["contrast"][chosen], _LARGEST) * survey.noise,
+            "polarity": found["polarity"][chosen],
+        }
+        measurements |= measure_intensity(raw, frame, position[chosen], survey.diameter or 5.0 * scale)
+        if "key" in found:
+            measurements["key"] = found["key"][chosen]
+        part_of = np.where(reading == 0, -1, np.arange(len(cell)) - reading)
+        return Entities(first + frame, position[chosen], score[chosen], part_of, measurements)
+
+    def alone(self, entities: Entities) -> np.ndarray:
+        return self._population(entities).weigh(entities).likelier(self.options.get("threshold", 0.5))
+
+    def link(self, spool: Spool, threads: int | None) -> Tracks:
+        sample, rules = spool.sample(), self.options.rules(self.shape)
+        population = self._population(sample)
+        spool.refine = population.weigh
+        link_by = self.options.get("link_by", "both")
+        linker = MotionLinker(population.weigh(sample), partial(_evidence, link_by=link_by), rules)
+        table = gather(spool, linker, _columns, threads)
+        contrast = np.abs(table.columns["contrast"]) / np.float32(self.survey.noise)
+        pixels = self.pixels / self.survey.reduction**2
+        table.keep(
+            table.vouched(rules.threshold)
+            & significant(table.columns["particle"], table.own_score, contrast, pixels, rules.threshold)
+        )
+        settings = asdict(self.survey) | {"polarity": population.polarity, "population": asdict(population)}
+        settings |= linker.settings(table.step, table.longest) | {"link_by": link_by}
+        return Tracks(table.columns, settings)
+
+    def _population(self, sample: Entities) -> Population:
+        frozen = None if self.options.polarity else self.options.frozen.get("population")
+        kinds = Population(**frozen) if frozen else Population.of(sample, self.options.polarity)
+        return replace(kinds, smoothed=self.survey.smoothed).with_overlaps_limited(sample, self.shape)
+
+
+def _evidence(entities: Entities, link_by: str) -> Evidence:
+    measured, similarity, features = entities.measurements, None, None
+    if "key" in measured and link_by != "motion":
+        similarity = partial(_dot_products, measured["key"])
+    if link_by == "both":
+        features = np.c_[np.log(measured["contrast"]), np.log(measured["diameter"]), measured["polarity"]]
+    return Evidence(entities, similarity, features, measured["uncertainty"])
+
+
+def _dot_products(keys: np.ndarray, earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
+    return np.einsum("nk,nk->n", keys.take(earlier, axis=0), keys.take(later, axis=0))
+
+
+def _columns(entities: Entities, rows: np.ndarray) -> Columns:
+    measured = {name: values[rows] for name, values in entities.measurements.items() if name != "key"}
+    y, x = entities.position[rows].T.round(4)
+    return {
+        "y": y,
+        "x": x,
+        "uncertainty": measured["uncertainty"].round(4),
+        "diameter": measured["diameter"].round(2),
+        "contrast": np.copysign(measured["contrast"], measured["polarity"]),
+        "intensity": measured["intensity"],
+        "background": measured["background"],
+    }

@@ -1,0 +1,27 @@
+"""Cuts large frames into tiles that give the results of the whole."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise, product
+
+import numpy as np
+
+TILE = 1024
+# Beyond what any of our networks sees around a pixel, and a multiple of their strides.
+HALO = 64
+_STRIDE = 8
+Box = tuple[slice, slice]
+
+
+def tiles(shape: Sequence[int]) -> Iterator[tuple[Box, Box]]:
+    """Each tile with its halo, and the part of the frame that it answers for."""
+    for (rows, own_rows), (columns, own_columns) in product(*map(_cuts, shape[:2])):
+        yield (rows, columns), (own_rows, own_columns)
+
+
+def _cuts(side: int) -> list[tuple[slice, slice]]:
+    count = max(1, round(side / TILE))
+    edges = [*(np.arange(count) * side // count // _STRIDE * _STRIDE).tolist(), side]
+    return [
+        (slice(max(start - HALO, 0), min(stop + HALO, side)), slice(start, stop))
+        for start, stop in pairwise(edges)
+    ]

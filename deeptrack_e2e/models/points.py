@@ -1,0 +1,101 @@
+"""What the trackers of particles share: they give points, and learn from clips or a plain video."""
+
+from collections.abc import Sequence
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from deeptrack_e2e import zoo
+from deeptrack_e2e._tensorflow import tf
+from deeptrack_e2e.errors import InputError
+from deeptrack_e2e.inference.network import load_network
+from deeptrack_e2e.inference.survey import DIAMETERS_A_SIZE, survey_video
+from deeptrack_e2e.io.video import open_video
+from deeptrack_e2e.layers.blocks import Tensor
+from deeptrack_e2e.models.base import Graphs, Tracker
+from deeptrack_e2e.simulate._deeptrack import dt
+from deeptrack_e2e.training.feed import Diet
+from deeptrack_e2e.training.samples import augmented_batch, prepare
+from deeptrack_e2e.training.video_samples import cut_clips, read_runs, track_runs
+
+_CLIPS_MEASURED = 64
+
+
+class PointTracker(Tracker):
+    """A tracker whose subclass supplies `detect` and `losses_of`.
+
+    Args:
+        reduction: The factor by which frames are reduced first. None: whatever suits each video.
+        diameter_range: The objects that the model knows, in reduced pixels. `fit` measures it, unless
+            `reduction` is None.
+    """
+
+    def __init__(
+        self,
+        inputs: Tensor,
+        outputs: Tensor,
+        keywords: dict[str, Any],
+        reduction: int | None = 1,
+        diameter_range: Sequence[float] | None = None,
+        name: str | None = None,
+    ):
+        super().__init__(inputs, outputs, keywords, name)
+        self.reduction, self.labels_are_its_own = reduction, False
+        self.diameter_range = (diameter_range[0], diameter_range[1]) if diameter_range else None
+
+    def detect(self, frames: Tensor) -> dict[str, Tensor]:
+        """Everything found in normalised frames (F, H, W, 1). This is the graph that is exported.
+
+        For M candidates: `frame` (M,), and `count` (M, 3), the probabilities of no object, one and two.
+        For each of the three readings (the one, and the two): `position` (M, 3, 2); `uncertainty`, `size`,
+        `contrast` and `polarity` (M, 3); and, with attention, `key` (M, 3, D), whose dot products are the
+        link scores.
+        """
+        raise NotImplementedError
+
+    def graphs(self) -> Graphs:
+        return {"detect": (self.detect, [tf.TensorSpec((None, None, None, 1), name="frames")])}
+
+    def card(self) -> dict[str, Any]:
+        return {"kind": "particles", **self._scale()}
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | self._scale()
+
+    def _scale(self) -> dict[str, Any]:
+        return {"reduction": self.reduction, "diameter_range": self.diameter_range and [*self.diameter_range]}
+
+    def diet(self, x: Any, y: Any, rng: np.random.Generator) -> Diet:
+        """Without labels, unless `y` has the positions (B, T, K, 2) in the clips, NaN where absent."""
+        return Diet(self._training_source(x, y, rng), prepare, augmented_batch, batch_size=20)
+
+    def _training_source(self, x: Any, y: Any, rng: np.random.Generator) -> Any:
+        self.labels_are_its_own = False
+        if isinstance(x, np.ndarray | list) and np.ndim(x[0]) == 4:
+            return [prepare(*sample) for sample in zip(x, [None] * len(x) if y is None else y, strict=True)]
+        if y is not None:
+            raise InputError("y goes with clips (B, T, H, W, 1); for a pipeline, give a label_function")
+        if isinstance(x, dt.Feature):
+            return x
+        with open_video(x) as video:
+            # A model that knows no sizes yet takes on the scale that the default model would choose.
+            knows_sizes = self.diameter_range is not None
+            survey = survey_video(video, load_network(self if knows_sizes else zoo.DEFAULT))
+            runs = read_runs(video)
+        self.reduction = survey.reduction
+        tracks = track_runs(runs, self) if knows_sizes else None
+        if tracks and not sum(map(len, tracks)):
+            raise InputError(f"the model finds no objects in {video.name}, so it has nothing to learn from")
+        self.labels_are_its_own = knows_sizes
+        return cut_clips(runs, tracks, survey, rng)
+
+    def calibrate(self, samples: Sequence[Any]) -> None:
+        if self.reduction is None:
+            return
+        found = [self.network().graphs["detect"](clip) for clip, _ in islice(samples, _CLIPS_MEASURED)]
+        sizes = np.concatenate([objects["size"][objects["count"][:, 1] > 0.5, 0] for objects in found])
+        self.diameter_range = None
+        if len(sizes):
+            low, high = np.quantile(sizes, (0.02, 0.98)) * DIAMETERS_A_SIZE * (0.8, 1.25)
+            self.diameter_range = round(float(low), 1), round(float(high), 1)
