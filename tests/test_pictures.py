@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.report.marks import colour
+from deeptrack_e2e.report.names import beside
 from deeptrack_e2e.report.picture import save_overlay, save_preview
 
 
@@ -95,3 +96,17 @@ def test_the_notebook_summary_keeps_text_as_text():
     assert "7 tracks of 46 points in 12 frames" in shown
     assert "4 have a known mother" in shown
     assert all(f"&lt;{tag}&gt;" in shown and f"<{tag}>" not in shown for tag in "biu")
+
+
+@pytest.mark.parametrize(
+    ("tracks", "name"),
+    [
+        ("day.1.tracks.csv", "day.1"),
+        ("tracks.csv", "tracks"),
+        ("a.tracks.v2.csv", "a.tracks.v2"),
+        ("a.tracks.mots.txt", "a"),
+        ("a.tracks_RES", "a"),
+    ],
+)
+def test_outputs_are_named_after_their_tracks(tmp_path, tracks, name):
+    assert beside(tmp_path / tracks, "overlay") == tmp_path / f"{name}.overlay.mp4"

@@ -17,6 +17,5 @@ ENDINGS = {
 def beside(tracks: str | PathLike[str], kind: str) -> Path:
     """For NAME.tracks.csv or NAME.csv, the file in the same folder that is NAME and the kind's ending."""
     path = Path(tracks)
-    name = path.absolute().name
-    stem = re.sub(r"(?<=.)\.(tracks([._].*)?|report\.html|isbi\.xml|mots?\.txt|[^.]*)$", "", name, count=1)
-    return path.parent / f"{stem}{ENDINGS[kind]}"
+    stem = re.sub(r"(?<=.)\.(report\.html|isbi\.xml|mots?\.txt|[^.]*)$", "", path.absolute().name)
+    return path.parent / f"{stem.removesuffix('.tracks')}{ENDINGS[kind]}"
