@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from deeptrack_e2e import __version__
+from deeptrack_e2e import __version__, zoo
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.io.suffixes import is_glob, stem_of
 
@@ -52,7 +52,7 @@ def request_of(video: Path, options: dict[str, Any]) -> dict[str, Any]:
     files = {
         name: _stamp(Path(value))
         for name in ("model", "roi", "settings_from")
-        if (value := options.get(name))
+        if (value := options.get(name)) and value not in zoo.manifest()
     }
     given = {name: value for name, value in options.items() if value is not None}
     return json.loads(

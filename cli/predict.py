@@ -35,6 +35,12 @@ _CONNECTING_SECONDS = 10
     help="The particles' sign.",
 )
 @click.option("--threshold", type=float, show_default="0.5", help="How probable a point must be to be kept.")
+@click.option(
+    "--apr-error",
+    type=float,
+    show_default="the model's",
+    help="For a graph network: how far the image may vary within a node, in units of its noise.",
+)
 @linking_options
 @click.option(
     "--settings-from", type=_PATH, metavar="RESULT", help="Use the model and estimates of these tracks."

@@ -66,6 +66,28 @@ def mvae(data: Path | None, output: Path, **options: Any) -> None:
 
 
 @train.command()
+@click.option("--data", type=_PATH, help="Learn from this video, starting from `gnn-mie`.")
+@click.option("--labels", type=_PATH, help="The video's tracks. Frames that have no rows are skipped.")
+@click.option(
+    "--epochs", type=click.IntRange(1), show_default="500, or 150 with --data", help="Of 10 steps each."
+)
+@_training_options
+def gnn(data: Path | None, labels: Path | None, output: Path, **options: Any) -> None:
+    """Train the graph network on known positions, by default from scratch on simulated Mie spheres."""
+    _check(output, [data, labels], data=data, pipeline=options["pipeline"])
+    if bool(data) != bool(labels):
+        raise InputError("the graph network learns from labels: give both --data VIDEO and --labels TRACKS")
+    from deeptrack_e2e.inference.apr import pyapr
+
+    # Before TensorFlow takes its time to load.
+    pyapr()
+    from deeptrack_e2e.training.jobs import train_gnn
+
+    train_gnn(output, video=data, tracks=labels, **options)
+    _export(output)
+
+
+@train.command()
 @click.option("--data", type=_PATH, help="A video, or a Cell Tracking Challenge or MOTS sequence.")
 @click.option("--labels", type=_PATH, help="The video's masks, labelled by track. Blank frames are skipped.")
 @click.option("--scene", metavar="NAME", help="Learn from this scene of `e2e-track simulate`.")

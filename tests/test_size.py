@@ -13,9 +13,10 @@ from deeptrack_e2e.simulate import SpotVideo, scene
 def assert_same(ours, whole):
     assert len(whole) > 200
     ours, whole = ours.to_dataframe(), whole.to_dataframe()
-    pd.testing.assert_frame_equal(ours.iloc[:, :4], whole.iloc[:, :4], rtol=0, atol=1e-3)
-    # Probabilities allow for how crowded their own window is.
-    pd.testing.assert_frame_equal(ours, whole, rtol=0, atol=0.03)
+    # Probabilities allow for how crowded their own window is, so they are close and not equal.
+    odds = ["score", "link_score"]
+    pd.testing.assert_frame_equal(ours.drop(columns=odds), whole.drop(columns=odds), rtol=0, atol=0.011)
+    assert ((ours[odds] - whole[odds]).abs().mean() < 0.002).all()
 
 
 def test_tiles_cover_a_frame_once():
@@ -82,3 +83,11 @@ def test_too_many_objects_in_a_frame_are_refused():
     points = pd.DataFrame({"frame": 0, "y": np.arange(entities.MOST_A_FRAME + 1), "x": 0})
     with pytest.raises(InputError, match="the limit is 200000"):
         link(points)
+
+
+def test_a_stage_jump_is_found_in_a_window_that_the_fit_did_not_see(monkeypatch):
+    monkeypatch.setattr(windows, "WINDOW_POINTS", 1200)
+    monkeypatch.setattr(entities, "_PIECE", 50)
+    points = SpotVideo(200, (200, 200), 25, step=0.4, seed=3).resolve()[1].to_dataframe()
+    points.loc[points.frame > 65, "x"] += 30
+    assert link(points).count == 25

@@ -15,7 +15,7 @@ from deeptrack_e2e._tensorflow import keras
 from deeptrack_e2e.models import MVAETracker, SymmetricTracker
 from deeptrack_e2e.models.loading import load
 from deeptrack_e2e.simulate import ParticleScenes, varied_cells, varied_yeast
-from deeptrack_e2e.training.jobs import checkpoint_of, train, train_mvae
+from deeptrack_e2e.training.jobs import checkpoint_of, train, train_gnn, train_mvae
 
 _SUPERVISED: dict[str, Any] = {
     "batch_size": 48,
@@ -35,6 +35,11 @@ _VARIED: dict[str, Any] = {
 def mvae_mie(output: Path, resume: bool) -> None:
     """What `e2e-track train mvae --epochs 500 --seed 0` does: no labels, from scratch."""
     train_mvae(output, epochs=500, seed=0, resume=resume)
+
+
+def gnn_mie(output: Path, resume: bool) -> None:
+    """What `e2e-track train gnn --epochs 500 --seed 0` does: known positions, from scratch."""
+    train_gnn(output, epochs=500, seed=0, resume=resume)
 
 
 def particles(output: Path, resume: bool) -> None:
@@ -70,16 +75,16 @@ def particles(output: Path, resume: bool) -> None:
 def yeast(output: Path, resume: bool) -> None:
     """From scratch, on simulated colonies alone."""
     keras.utils.set_random_seed(0)
-    train(SymmetricTracker(lineage="budding"), varied_yeast(), output, resume, 1600, seed=0, **_VARIED)
+    train(SymmetricTracker(lineage="budding"), varied_yeast(), output, resume, 1000, seed=0, **_VARIED)
 
 
 def cells(output: Path, resume: bool) -> None:
     """From scratch, on simulated nuclei, compact cells and rods alone."""
     keras.utils.set_random_seed(0)
-    train(SymmetricTracker(lineage="division"), varied_cells(), output, resume, 1300, seed=0, **_VARIED)
+    train(SymmetricTracker(lineage="division"), varied_cells(), output, resume, 1000, seed=0, **_VARIED)
 
 
-RECIPES = {"mvae-mie": mvae_mie, "particles": particles, "yeast": yeast, "cells": cells}
+RECIPES = {"mvae-mie": mvae_mie, "gnn-mie": gnn_mie, "particles": particles, "yeast": yeast, "cells": cells}
 
 
 @click.command()

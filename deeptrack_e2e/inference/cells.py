@@ -16,6 +16,7 @@ from deeptrack_e2e.inference.rescale import (
     flat_planes,
     in_contrast_units,
     model_planes,
+    with_channels,
     zoomed_shape,
 )
 from deeptrack_e2e.inference.segmentation import Maps
@@ -53,7 +54,13 @@ class Cells(Kind):
             )
 
     def read(self, video: Video, index: int) -> Any:
-        return model_planes(video, index, self.network.card["channels"]), video.channels(index), video[index]
+        channels = video.channels(index)
+        grey, wanted = channels[0] if len(channels) == 1 else video[index], self.network.card["channels"]
+        return (
+            with_channels(channels if wanted > 1 and video.coloured else grey[None], wanted),
+            channels,
+            grey,
+        )
 
     def find(self, frames: list[Any], first: int) -> Entities:
         return Entities.concatenate([self._find(*frame, number=n) for n, frame in enumerate(frames, first)])

@@ -14,12 +14,12 @@ _COINCIDING_PAIR_SCORE = 0.3
 _PIXELS_A_RUN = 512**2
 
 
-def detect_in(frames: Sequence[np.ndarray], detect: Graph) -> Found:
+def detect_in(frames: Sequence[np.ndarray], detect: Graph, tile_scale: float = 1) -> Found:
     """What `PointTracker.detect` gives for frames (H, W), run on a few small ones or one tile at a time."""
     shape, pieces = frames[0].shape, []
     count = max(1, _PIXELS_A_RUN // math.prod(shape))
     for first in range(0, len(frames), count):
-        for box, own in tiles(shape):
+        for box, own in tiles(shape, tile_scale):
             found = detect(np.array([frame[box] for frame in frames[first : first + count]])[..., None])
             found["frame"] = found["frame"] + first
             found["position"] = found["position"] + np.array([side.start for side in box], float)

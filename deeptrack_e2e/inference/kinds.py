@@ -43,10 +43,16 @@ class Kind(ABC):
 
 def survey(video: Video, network: Network, options: Options) -> Kind:
     """The kind that a network's card names, set up for a video."""
+    if network.card["kind"] != "graph":
+        options.refuse("apr_error", kind=f"{network.card['kind']} that is no graph network")
     if network.card["kind"] == "cells":
         from deeptrack_e2e.inference.cells import Cells
 
         return Cells(video, network, options)
+    if network.card["kind"] == "graph":
+        from deeptrack_e2e.inference.graph_particles import GraphParticles
+
+        return GraphParticles(video, network, options)
     from deeptrack_e2e.inference.particles import Particles
 
     return Particles(video, network, options)

@@ -34,11 +34,14 @@ class Options:
     similarity: str | None = None
     tracking_range: int | None = None
     fill_gaps: bool | None = None
+    apr_error: float | None = None
     frozen: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if (diameter := self.get("diameter")) is not None and not 0 < diameter <= 1000:
             raise InputError(f"the diameter must be above 0 and at most 1000 pixels; got {diameter}")
+        if not 0 < self.get("apr_error", 1) <= 1000:
+            raise InputError(f"the APR's error must be above 0 and at most 1000; got {self.get('apr_error')}")
         for name, allowed in _CHOICES.items():
             if self.get(name) not in (None, *allowed):
                 raise InputError(f"{name} must be one of {', '.join(allowed)}; got {self.get(name)!r}")

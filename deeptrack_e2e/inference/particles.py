@@ -2,11 +2,12 @@
 
 from dataclasses import asdict, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from deeptrack_e2e.errors import InputError
-from deeptrack_e2e.inference.detection import detect_in, reading_scores
+from deeptrack_e2e.inference.detection import Found, detect_in, reading_scores
 from deeptrack_e2e.inference.kinds import Kind
 from deeptrack_e2e.inference.network import Network
 from deeptrack_e2e.inference.normalise import without_holes
@@ -17,6 +18,7 @@ from deeptrack_e2e.inference.significance import significant
 from deeptrack_e2e.inference.survey import DIAMETERS_A_SIZE, out_of_range, survey_video
 from deeptrack_e2e.io.frames import Video
 from deeptrack_e2e.linking.gathering import Columns, gather
+from deeptrack_e2e.linking.graph import Similarity
 from deeptrack_e2e.linking.linker import Evidence, MotionLinker
 from deeptrack_e2e.linking.windows import Spool
 from deeptrack_e2e.outlines import in_region
@@ -31,6 +33,8 @@ _LARGEST = 1e6
 class Particles(Kind):
     """Points with a score, linked by their motion and the model's attention."""
 
+    tile_scale = 1.0
+
     def __init__(self, video: Video, network: Network, options: Options):
         super().__init__(video, network, options)
         options.refuse("similarity", "tracking_range", kind="particles")
@@ -40,10 +44,22 @@ class Particles(Kind):
         self.survey = survey_video(video, network, options.get("diameter"), frozen)
         self.warnings += out_of_range(self.survey, network)
 
+    def detect(self, frames: np.ndarray) -> Found:
+        """What `PointTracker.detect` describes."""
+        return self.network.graphs["detect"](frames)
+
+    def similarity(self, entities: Entities, with_motion: bool) -> Similarity:
+        """The network's link scores among a window's candidates, to use beside their motion or alone."""
+        return partial(_dot_products, entities.measurements["key"])
+
+    def settings(self) -> dict[str, Any]:
+        """What was estimated for this kind alone."""
+        return {}
+
     def find(self, frames: list[np.ndarray], first: int) -> Entities:
         survey, scale = self.survey, self.survey.reduction
         raw = [without_holes(frame) for frame in frames]
-        found = detect_in([survey.normalise(frame) for frame in raw], self.network.graphs["detect"])
+        found = detect_in([survey.normalise(frame) for frame in raw], self.detect, self.tile_scale)
         position, half = (found["position"] + 0.5) * scale - 0.5, np.divide(self.shape, 2)
         inside = (np.abs(position + 0.5 - half) <= half + 0.5).all(axis=-1) & in_region(self.region, position)
         score = reading_scores(found)
@@ -71,7 +87,7 @@ class Particles(Kind):
         population = self._population(sample)
         spool.refine = population.weigh
         link_by = self.options.get("link_by", "both")
-        linker = MotionLinker(population.weigh(sample), partial(_evidence, link_by=link_by), rules)
+        linker = MotionLinker(population.weigh(sample), partial(self._evidence, link_by=link_by), rules)
         table = gather(spool, linker, _columns, threads)
         contrast = np.abs(table.columns["contrast"]) / np.float32(self.survey.noise)
         pixels = self.pixels / self.survey.reduction**2
@@ -80,7 +96,7 @@ class Particles(Kind):
             & significant(table.columns["particle"], table.own_score, contrast, pixels, rules.threshold)
         )
         settings = asdict(self.survey) | {"polarity": population.polarity, "population": asdict(population)}
-        settings |= linker.settings(table.step, table.longest) | {"link_by": link_by}
+        settings |= linker.settings(table.step, table.longest) | {"link_by": link_by} | self.settings()
         return Tracks(table.columns, settings)
 
     def _population(self, sample: Entities) -> Population:
@@ -88,14 +104,13 @@ class Particles(Kind):
         kinds = Population(**frozen) if frozen else Population.of(sample, self.options.polarity)
         return replace(kinds, smoothed=self.survey.smoothed).with_overlaps_limited(sample, self.shape)
 
-
-def _evidence(entities: Entities, link_by: str) -> Evidence:
-    measured, similarity, features = entities.measurements, None, None
-    if "key" in measured and link_by != "motion":
-        similarity = partial(_dot_products, measured["key"])
-    if link_by == "both":
-        features = np.c_[np.log(measured["contrast"]), np.log(measured["diameter"]), measured["polarity"]]
-    return Evidence(entities, similarity, features, measured["uncertainty"])
+    def _evidence(self, entities: Entities, link_by: str) -> Evidence:
+        measured, similarity, features = entities.measurements, None, None
+        if "key" in measured and link_by != "motion" and len(entities):
+            similarity = self.similarity(entities, with_motion=link_by == "both")
+        if link_by == "both":
+            features = np.c_[np.log(measured["contrast"]), np.log(measured["diameter"]), measured["polarity"]]
+        return Evidence(entities, similarity, features, measured["uncertainty"])
 
 
 def _dot_products(keys: np.ndarray, earlier: np.ndarray, later: np.ndarray) -> np.ndarray:

@@ -20,6 +20,10 @@ _CORE, _PEAK = 0.4, -1.1
 _SAME_CENTRE = 5.0
 # In rescaled pixels.
 _SMALLEST_AREA = 12
+_GROWN = np.log(300)
+# The log odds that a region is a cell, by its cues: its size, doubt and depth, and how far its offsets miss
+# its centroid. Fitted by `benchmarks/calibration.py`.
+WEIGHTS = np.array([-8.0, 0.5, -10.0, 8.0, -1.5])
 
 
 @dataclass(frozen=True)
@@ -53,18 +57,32 @@ class Maps:
 
     def cells(self, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
         """Labels from 1 in a frame of `shape`, and the probability that each is a cell."""
+        labels, cues = self.regions(shape)
+        return labels, expit(cues @ WEIGHTS)
+
+    def regions(self, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+        """The same labels, and what speaks for each being a cell."""
         inside, depth = resize(self.inside, shape), resize(self.depth, shape)
         cores = cv2.resize(self._cores(), shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
         labels = watershed(-depth, cores, mask=inside > 0)
-        within = labels > 0
-        index = labels[within]
-        area = np.bincount(index, minlength=1)
-        sure = np.bincount(index, expit(inside[within]), 1) / np.maximum(area, 1)
-        deepest = np.full(len(area), -np.inf, "float32")
-        np.maximum.at(deepest, index, depth[within])
-        kept = area * self.inside.size / inside.size >= _SMALLEST_AREA
-        score = np.clip(2.5 * sure - 1.35, 0.05, 1) * np.minimum(expit(deepest) / 0.8, 1)
-        return (np.cumsum(kept) * kept).astype("int32")[labels], score[kept]
+        zoom = np.divide(self.inside.shape, shape)
+        kept = np.bincount(labels.ravel()) * zoom.prod() >= _SMALLEST_AREA
+        kept[0] = False
+        labels = (np.cumsum(kept) * kept).astype("int32")[labels]
+        y, x = np.nonzero(labels)
+        index, place = labels[y, x] - 1, (np.c_[y, x] + 0.5) * zoom
+        pixels = np.bincount(index)
+
+        def mean(values: np.ndarray) -> np.ndarray:
+            return np.bincount(index, values) / pixels
+
+        votes = place + self.offsets[tuple((place // 2).astype(int).T)]
+        centres = np.column_stack([mean(axis) for axis in place.T])
+        size, deepest = np.log(pixels * zoom.prod()), np.zeros(len(pixels), "float32")
+        np.maximum.at(deepest, index, expit(depth[y, x]))
+        doubt, discord = mean(expit(-inside[y, x])), mean(np.hypot(*(votes - centres[index]).T))
+        cues = [size * 0 + 1, np.minimum(size, _GROWN), doubt, deepest, np.log(discord + 0.1) - size / 2]
+        return labels, np.nan_to_num(np.column_stack(cues))
 
     def _cores(self) -> np.ndarray:
         peak = (self.depth == cv2.dilate(self.depth, np.ones((5, 5), "uint8"))) & (self.depth > _PEAK)

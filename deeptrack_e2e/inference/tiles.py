@@ -8,18 +8,18 @@ import numpy as np
 TILE = 1024
 # Beyond what any of our networks sees around a pixel, and a multiple of their strides.
 HALO = 64
-_STRIDE = 8
+_STRIDE = 32
 Box = tuple[slice, slice]
 
 
-def tiles(shape: Sequence[int]) -> Iterator[tuple[Box, Box]]:
-    """Each tile with its halo, and the part of the frame that it answers for."""
-    for (rows, own_rows), (columns, own_columns) in product(*map(_cuts, shape[:2])):
+def tiles(shape: Sequence[int], scale: float = 1) -> Iterator[tuple[Box, Box]]:
+    """Each tile, of about `scale` TILEs a side, with its halo, and the part that it answers for."""
+    for (rows, own_rows), (columns, own_columns) in product(*(_cuts(n, scale * TILE) for n in shape[:2])):
         yield (rows, columns), (own_rows, own_columns)
 
 
-def _cuts(side: int) -> list[tuple[slice, slice]]:
-    count = max(1, round(side / TILE))
+def _cuts(side: int, tile: float) -> list[tuple[slice, slice]]:
+    count = max(1, round(side / tile))
     edges = [*(np.arange(count) * side // count // _STRIDE * _STRIDE).tolist(), side]
     return [
         (slice(max(start - HALO, 0), min(stop + HALO, side)), slice(start, stop))

@@ -41,6 +41,7 @@ def track(
     similarity: str | None = None,
     tracking_range: int | None = None,
     fill_gaps: bool | None = None,
+    apr_error: float | None = None,
     settings_from: Tracks | str | PathLike[str] | None = None,
     progress: bool = False,
     client: Any = None,
@@ -61,6 +62,7 @@ def track(
         similarity: Of cells: "ts", "ts-l2", "ts-shape" or "kalman".
         tracking_range: Of cells: how many frames a local track reaches each way.
         fill_gaps: Whether missed frames get interpolated rows. By default cells do, and particles don't.
+        apr_error: Of a graph network: how far the image may vary within a node, in units of its noise.
         settings_from: Earlier tracks, or their file, whose settings take the place of the estimates.
         progress: Whether to show a progress bar.
         client: A `dask.distributed.Client`, whose workers share the frames.

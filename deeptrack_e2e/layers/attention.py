@@ -3,7 +3,9 @@
 from typing import Any
 
 from deeptrack_e2e._tensorflow import keras
-from deeptrack_e2e.layers.blocks import Tensor, dense, ops, register
+from deeptrack_e2e.layers.blocks import Tensor, dense, ops, register, sum_by, unit_vectors, where_true
+
+_OWN_COSINE = 0.7
 
 
 @register
@@ -39,18 +41,28 @@ class TimeAttention(keras.layers.Layer):
 
     def keys(self, appearance: Tensor) -> Tensor:
         """Vectors (K, heads D) whose dot products are the link scores: the logits' mean over the heads."""
-        keys = ops.reshape(self.to_keys(appearance), (-1, self.heads, self.dimensions))
-        keys *= ops.rsqrt(ops.sum(ops.square(keys), axis=-1, keepdims=True) + 1e-6)
+        keys = unit_vectors(ops.reshape(self.to_keys(appearance), (-1, self.heads, self.dimensions)))
         return ops.reshape(keys, (-1, self.heads * self.dimensions)) * (self.temperature / self.heads) ** 0.5
 
     def call(self, appearance: Tensor, clip: Tensor, time: Tensor) -> Tensor:
-        keys = ops.transpose(ops.reshape(self.keys(appearance), (-1, self.heads, self.dimensions)), (1, 0, 2))
-        logits = self.heads * ops.matmul(keys, ops.transpose(keys, (0, 2, 1)))
         apart = ops.abs(time[:, None] - time)
         allowed = ops.equal(clip[:, None], clip) & (apart > 0) & (apart <= self.window)
-        row = ops.arange(ops.shape(time)[0])
-        fallback = ops.where(ops.equal(row[:, None], row), 0.7 * self.temperature, -1e4)
-        attended = ops.matmul(ops.softmax(ops.where(allowed, logits, fallback)), appearance)
-        mixed = (appearance + attended) / 2
-        joined = ops.reshape(ops.transpose(mixed, (1, 0, 2)), (-1, self.heads * self.dimensions))
-        return ops.mean(mixed, axis=0) + self.to_output(joined)
+        return self.over_pairs(appearance, where_true(allowed))
+
+    def over_pairs(self, appearance: Tensor, pairs: Tensor, bias: Tensor = None) -> Tensor:
+        """The same where only `pairs` (Q, 2: j, i) are unmasked, with `bias` (Q,) as their m_ij."""
+        source, target = pairs[:, 0], pairs[:, 1]
+        keys = ops.reshape(self.keys(appearance), (-1, self.heads, self.dimensions))
+        logits = self.heads * ops.sum(
+            ops.take(keys, source, axis=0) * ops.take(keys, target, axis=0), axis=-1
+        )
+        logits = logits if bias is None else logits + bias[:, None]
+        # Against the weight of attending to oneself, which also keeps them within single precision.
+        weights = ops.exp(ops.minimum(logits - _OWN_COSINE * self.temperature, 60.0))
+        offered = weights[..., None] * ops.take(appearance, source, axis=0)[:, None]
+        received = sum_by(ops.reshape(offered, (-1, self.heads * self.dimensions)), target, appearance)
+        own, total = appearance[:, None], 1 + sum_by(weights, target, appearance)[..., None]
+        mixed = (own + (own + ops.reshape(received, (-1, self.heads, self.dimensions))) / total) / 2
+        return ops.mean(mixed, axis=1) + self.to_output(
+            ops.reshape(mixed, (-1, self.heads * self.dimensions))
+        )

@@ -36,6 +36,32 @@ def doubled(grid: Tensor) -> Tensor:
     return tf.raw_ops.ResizeNearestNeighbor(images=grid, size=2 * tf.shape(grid)[1:3])
 
 
+def length(vectors: Tensor) -> Tensor:
+    """The norm along the last axis, with a finite gradient at zero."""
+    return ops.sqrt(ops.sum(ops.square(vectors), axis=-1) + 1e-5)
+
+
+def unit_vectors(vectors: Tensor) -> Tensor:
+    """Scaled to length one along the last axis."""
+    return vectors * ops.rsqrt(ops.sum(ops.square(vectors), axis=-1, keepdims=True) + 1e-6)
+
+
+def count(mask: Tensor) -> Tensor:
+    """How many entries are true, or 1 if none is, to divide by."""
+    return ops.maximum(ops.sum(ops.cast(mask, "float32")), 1.0)
+
+
+def sum_by(values: Tensor, owner: Tensor, owners: Tensor) -> Tensor:
+    """For each row of `owners`, the sum of the rows of `values` (P, D) whose `owner` (P,) it is."""
+    return ops.segment_sum(values, owner, ops.shape(owners)[0])
+
+
+def softmax_by(logits: Tensor, owner: Tensor, owners: Tensor) -> Tensor:
+    """The softmax of each column of (P, D) among the rows of one owner. Logits must lie within about ±80."""
+    weights = ops.exp(logits)
+    return weights / ops.take(sum_by(weights, owner, owners), owner, axis=0)
+
+
 def kl_divergence(mean: Tensor, log_variance: Tensor) -> Tensor:
     """KL(N(mean, variance) || N(0, 1)), summed over the last axis."""
     return 0.5 * ops.sum(ops.square(mean) + ops.exp(log_variance) - log_variance - 1.0, axis=-1)

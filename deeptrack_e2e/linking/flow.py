@@ -23,10 +23,15 @@ UNSETTLED = 0.15
 UNEVEN = 4.0
 # The reaches, in spacings, with which to look for a lurch.
 LURCHES = (1.5, 3, 6)
+# Frames whose median step is within this many calm ones are not worth probing. Without flow it is 1.2.
+CALM = 2.0
 
 
-def with_flow(points: Points) -> Points:
-    """Add each point's flow and spread, if the most restless frames show that there is any."""
+def with_flow(points: Points, calm_step: float = 0.0) -> Points:
+    """Add each point's flow and spread, if the most restless frames show that there is any.
+
+    `calm_step` is the usual step along one axis in a part of the video that had no flow, if one is known.
+    """
     likely = np.flatnonzero(points.presence() > 0.5)
     rows = {frame: found for frame, found in by_frame(points.frame, likely) if len(found) >= FEWEST}
     frames = [frame for frame in rows if frame + 1 in rows]
@@ -37,7 +42,9 @@ def with_flow(points: Points) -> Points:
         return FramePair(points.position[rows[frame]], points.position[rows[frame + 1]])
 
     unrest = _unrest(points, likely, [rows[frame] for frame in frames])
-    restless = [frames[index] for index in np.argsort(-unrest, kind="stable")]
+    if np.median(unrest, axis=1).max() < CALM * calm_step:
+        return points
+    restless = [frames[index] for index in np.argsort(-unrest.mean(axis=1), kind="stable")]
     fields = _probe(pair, restless[:PROBES], patience=min(PROBE_POINTS // len(rows[restless[0]]), 2))
     if not fields:
         return points
@@ -59,11 +66,11 @@ def with_flow(points: Points) -> Points:
 
 
 def _unrest(points: Points, likely: np.ndarray, frames: list[np.ndarray]) -> np.ndarray:
-    """For each frame, the mean distance from some of its points to the nearest in the next frame."""
+    """For each frame, the distances from some of its points to the nearest in the next frame."""
     sample = np.array([rows[np.arange(24) * len(rows) // 24] for rows in frames]).ravel()
     frame, position = points.frame, points.position
     found = likely[nearest(frame[likely], position[likely], frame[sample] + 1, position[sample], 1)[:, 0]]
-    return np.linalg.norm(position[found] - position[sample], axis=1).reshape(len(frames), -1).mean(axis=1)
+    return np.linalg.norm(position[found] - position[sample], axis=1).reshape(len(frames), -1)
 
 
 def _probe(pair: Callable[[int], FramePair], frames: list[int], patience: int) -> dict[int, Field]:

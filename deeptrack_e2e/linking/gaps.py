@@ -37,7 +37,8 @@ def with_gaps_filled(tracks: Tracks) -> Tracks:
         new = _with_masks(new, before, tracks, masks)
     count = len(new["frame"])
     joined = {
-        name: np.append(values, new.get(name, _blank(values, count))) for name, values in columns.items()
+        name: np.append(values, new.get(name, _blank(name, values, count)))
+        for name, values in columns.items()
     }
     joined["interpolated"] = np.arange(len(tracks) + count) >= len(tracks)
     return replace(tracks, columns=joined, masks=masks).take(
@@ -45,10 +46,11 @@ def with_gaps_filled(tracks: Tracks) -> Tracks:
     )
 
 
-def _blank(column: np.ndarray, count: int) -> np.ndarray:
+def _blank(name: str, column: np.ndarray, count: int) -> np.ndarray:
     if column.dtype.kind == "f":
         return np.full(count, np.nan, column.dtype)
-    return np.zeros(count, column.dtype) if column.dtype.kind in "iu" else np.full(count, None)
+    # The label of a mask that wasn't there is the background's.
+    return np.zeros(count, column.dtype) if name == "label" or not count else np.full(count, None)
 
 
 def _with_masks(

@@ -77,11 +77,13 @@ class Rules:
         if not 0 < self.threshold < 1:
             raise InputError(f"the threshold is a probability between 0 and 1; got {self.threshold}")
 
-    def points(self, evidence: Evidence) -> Points:
+    def points(self, evidence: Evidence, calm_step: float = 0.0) -> Points:
         """The entities, with their flow."""
         points = Points.of(evidence.entities, evidence.uncertainty, self.frame_shape)
         # Without positions, the whole field of view is one place.
-        return with_flow(points) if self.motion else replace(points, density=points.density * points.volume)
+        if not self.motion:
+            return replace(points, density=points.density * points.volume)
+        return with_flow(points, calm_step)
 
     def fitted(self, points: Points, evidence: Evidence) -> Model:
         """The model of these points' tracks."""
@@ -110,7 +112,8 @@ class MotionLinker:
     def __call__(self, entities: Entities) -> Decisions:
         rules, evidence = self._rules, self._evidence_of(entities)
         whole_video = np.array_equal(entities.position, self._sampled.position)
-        points = self._sampled if whole_video else rules.points(evidence)
+        calm_step = 0.0 if self._sampled.flow.any() else self._model.step
+        points = self._sampled if whole_video else rules.points(evidence, calm_step)
         plain = evidence.looks()
         looks = replace(self._model.looks, similarity=plain.similarity, features=plain.features)
         weighed = weigh(points, replace(self._model, looks=looks))

@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from deeptrack_e2e._tensorflow import keras, tf
+from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.inference.network import Graph, Network
 from deeptrack_e2e.inference.tracking import detect, track
 from deeptrack_e2e.io.atomic import atomic, check_output
@@ -166,6 +167,18 @@ class Tracker(keras.Model):
         check_output(path, suffix=".keras")
         with atomic(path) as scratch:
             super().save(scratch, **kwargs)
+
+
+def check_keywords(
+    keywords: dict[str, Any], choices: dict[str, Sequence[str]], least: dict[str, int]
+) -> None:
+    """Refuse a model's keywords that are not among their choices, or are below their least values."""
+    for name, allowed in choices.items():
+        if keywords[name] not in allowed:
+            raise InputError(f"{name} must be one of {', '.join(allowed)}; got {keywords[name]!r}")
+    for name, value in least.items():
+        if keywords[name] < value:
+            raise InputError(f"{name} must be at least {value}; got {keywords[name]}")
 
 
 def _on_arrays(function: Callable[..., dict[str, Tensor]], inputs: list[tf.TensorSpec]) -> Graph:

@@ -26,7 +26,7 @@ def export(model: "Tracker") -> bytes:
                 tf.function(function, autograph=False),
                 inputs,
                 opset=17,
-                custom_op_handlers={"ResizeNearestNeighbor": (_doubling, [])},
+                custom_op_handlers=_HANDLERS,
             )
             archive.writestr(ZipInfo(f"{name}.onnx"), graph.SerializeToString())
     return content.getvalue()
@@ -40,3 +40,24 @@ def _doubling(graph: Any, node: Any, name: str, _: Any) -> None:
     doubled = graph.make_node("Resize", [planes.output[0], "", factors.output[0]], how)
     graph.remove_node(name)
     graph.make_node("Transpose", doubled.output, {"perm": [0, 2, 3, 1]}, name=name, outputs=node.output)
+
+
+def _segment_sum(graph: Any, node: Any, name: str, _: Any) -> None:
+    """Rows scattered onto zeros. tf2onnx's own version takes memory for segments times the longest one."""
+    values, owner, count = node.input
+
+    def made(kind: str, *inputs: str, **attributes: Any) -> str:
+        return graph.make_node(kind, list(inputs), attributes).output[0]
+
+    first, second = (graph.make_const(f"{name}/{axis}", np.array([axis])).output[0] for axis in (0, 1))
+    rows = made("Unsqueeze", made("Cast", count, to=_INT64), first)
+    zeros = made("ConstantOfShape", made("Concat", rows, made("Shape", values, start=1), axis=0))
+    indices = made("Unsqueeze", made("Cast", owner, to=_INT64), second)
+    graph.remove_node(name)
+    graph.make_node(
+        "ScatterND", [zeros, indices, values], {"reduction": "add"}, name=name, outputs=node.output
+    )
+
+
+_INT64 = 7  # ONNX's number for the type
+_HANDLERS = {"ResizeNearestNeighbor": (_doubling, []), "UnsortedSegmentSum": (_segment_sum, [])}

@@ -8,6 +8,7 @@ from deeptrack_e2e._tensorflow import keras, tf
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.layers.blocks import Tensor, ops, register
 from deeptrack_e2e.layers.decoders import AGGREGATIONS, COORDINATES
+from deeptrack_e2e.models.base import check_keywords
 from deeptrack_e2e.models.points import PointTracker
 from deeptrack_e2e.training import dream as dreaming
 from deeptrack_e2e.training.losses import detection_losses, vae_loss
@@ -176,17 +177,11 @@ class MVAETracker(PointTracker):
 
 
 def _check(keywords: dict[str, Any]) -> None:
-    for name, allowed in (("decoder_coordinates", COORDINATES), ("aggregation", AGGREGATIONS)):
-        if keywords[name] not in allowed:
-            raise InputError(f"{name} must be one of {', '.join(allowed)}; got {keywords[name]!r}")
-    for name, least in (
-        ("latent_dim", 5),
-        ("number_of_entities", 1),
-        ("attention_heads", 1),
-        ("time_window", 1),
-    ):
-        if keywords[name] < least:
-            raise InputError(f"{name} must be at least {least}; got {keywords[name]}")
+    check_keywords(
+        keywords,
+        choices={"decoder_coordinates": COORDINATES, "aggregation": AGGREGATIONS},
+        least={"latent_dim": 5, "number_of_entities": 1, "attention_heads": 1, "time_window": 1},
+    )
     if len(keywords["input_shape"]) != 4 or keywords["input_shape"][-1] != 1:
         raise InputError(f"input_shape must be (T, H, W, 1); got {tuple(keywords['input_shape'])}")
     if len(keywords["conv_layers_dimensions"]) < 3:

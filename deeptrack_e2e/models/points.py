@@ -9,6 +9,7 @@ import numpy as np
 from deeptrack_e2e import zoo
 from deeptrack_e2e._tensorflow import tf
 from deeptrack_e2e.errors import InputError
+from deeptrack_e2e.inference.detection import Found
 from deeptrack_e2e.inference.network import load_network
 from deeptrack_e2e.inference.survey import DIAMETERS_A_SIZE, survey_video
 from deeptrack_e2e.io.video import open_video
@@ -16,6 +17,7 @@ from deeptrack_e2e.layers.blocks import Tensor
 from deeptrack_e2e.models.base import Graphs, Tracker
 from deeptrack_e2e.simulate._deeptrack import dt
 from deeptrack_e2e.training.feed import Diet
+from deeptrack_e2e.training.known_tracks import read_known
 from deeptrack_e2e.training.samples import augmented_batch, prepare
 from deeptrack_e2e.training.video_samples import cut_clips, read_runs, track_runs
 
@@ -23,7 +25,7 @@ _CLIPS_MEASURED = 64
 
 
 class PointTracker(Tracker):
-    """A tracker whose subclass supplies `detect` and `losses_of`.
+    """A tracker whose subclass supplies `losses_of`, and `detect` or else `graphs` and `found_in`.
 
     Args:
         reduction: The factor by which frames are reduced first. None: whatever suits each video.
@@ -67,33 +69,37 @@ class PointTracker(Tracker):
         return {"reduction": self.reduction, "diameter_range": self.diameter_range and [*self.diameter_range]}
 
     def diet(self, x: Any, y: Any, rng: np.random.Generator) -> Diet:
-        """Without labels, unless `y` has the positions (B, T, K, 2) in the clips, NaN where absent."""
+        """`y`, if any, is the positions (B, T, K, 2) in clips, NaN where absent, or a video's tracks."""
         return Diet(self._training_source(x, y, rng), prepare, augmented_batch, batch_size=20)
 
     def _training_source(self, x: Any, y: Any, rng: np.random.Generator) -> Any:
         self.labels_are_its_own = False
         if isinstance(x, np.ndarray | list) and np.ndim(x[0]) == 4:
             return [prepare(*sample) for sample in zip(x, [None] * len(x) if y is None else y, strict=True)]
-        if y is not None:
-            raise InputError("y goes with clips (B, T, H, W, 1); for a pipeline, give a label_function")
         if isinstance(x, dt.Feature):
+            if y is not None:
+                raise InputError("y goes with clips or a video; for a pipeline, give a label_function")
             return x
         with open_video(x) as video:
-            # A model that knows no sizes yet takes on the scale that the default model would choose.
-            knows_sizes = self.diameter_range is not None
+            # A model that can't go by its own sizes takes on the scale that the default model would choose.
+            knows_sizes = self.diameter_range is not None and y is None
             survey = survey_video(video, load_network(self if knows_sizes else zoo.DEFAULT))
-            runs = read_runs(video)
+            runs, tracks = (read_runs(video), None) if y is None else read_known(video, y)
         self.reduction = survey.reduction
-        tracks = track_runs(runs, self) if knows_sizes else None
+        tracks = track_runs(runs, self) if knows_sizes else tracks
         if tracks and not sum(map(len, tracks)):
             raise InputError(f"the model finds no objects in {video.name}, so it has nothing to learn from")
         self.labels_are_its_own = knows_sizes
         return cut_clips(runs, tracks, survey, rng)
 
+    def found_in(self, clip: np.ndarray) -> Found:
+        """What `detect` describes, for an array."""
+        return self.network().graphs["detect"](clip)
+
     def calibrate(self, samples: Sequence[Any]) -> None:
         if self.reduction is None:
             return
-        found = [self.network().graphs["detect"](clip) for clip, _ in islice(samples, _CLIPS_MEASURED)]
+        found = [self.found_in(clip) for clip, _ in islice(samples, _CLIPS_MEASURED)]
         sizes = np.concatenate([objects["size"][objects["count"][:, 1] > 0.5, 0] for objects in found])
         self.diameter_range = None
         if len(sizes):

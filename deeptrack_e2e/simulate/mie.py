@@ -4,6 +4,7 @@ import numpy as np
 
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.simulate._deeptrack import dt
+from deeptrack_e2e.simulate.positions import positioned
 
 _RANDOM_SHARES = {"fixed": 0.0, "random": 1.0, "both": 0.5}
 _SECONDS_A_FRAME = 0.1
@@ -47,16 +48,5 @@ def mie_clips(
         output_region=(0, 0, image_size, image_size),
     )
     spheres = sphere.to_sequential(position=diffuse) ^ (lambda: np.random.randint(2, 6))
-    frame = optics(spheres) >> dt.Gaussian(sigma=0.1)
-    if with_positions:
-        frame = frame & (spheres >> _Positions())
-    return dt.Sequence(frame, sequence_length=sequence_length)
-
-
-class _Positions(dt.Feature):
-    """The positions of a list of scatterers, as one array."""
-
-    __distributed__ = False
-
-    def get(self, scatterers: list, **_: object) -> np.ndarray:
-        return np.array([scatterer.get_property("position") for scatterer in scatterers])
+    clips = dt.Sequence(optics(spheres) >> dt.Gaussian(sigma=0.1), sequence_length=sequence_length)
+    return positioned(clips) if with_positions else clips

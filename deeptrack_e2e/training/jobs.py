@@ -15,7 +15,7 @@ from deeptrack_e2e._tensorflow import keras
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.io.atomic import check_output
 from deeptrack_e2e.io.video import open_video
-from deeptrack_e2e.models import MVAETracker
+from deeptrack_e2e.models import GNNTracker, MVAETracker
 from deeptrack_e2e.models.base import STEPS_PER_EPOCH, Tracker
 from deeptrack_e2e.models.loading import load
 from deeptrack_e2e.simulate import mie_clips
@@ -49,6 +49,26 @@ def train_mvae(
     with open_video(video, **selection) as frames:
         finish = partial(review, source=frames, picture=picture)
         train(model, frames, output, resume, epochs or 50, finish, seed=seed, batch_size=6)
+
+
+def train_gnn(
+    output: Path,
+    video: Path | None = None,
+    tracks: Path | None = None,
+    pipeline: str | None = None,
+    epochs: int | None = None,
+    seed: int = 0,
+    resume: bool = False,
+    **selection: Any,
+) -> None:
+    """Teach `gnn-mie` a video's tracks, or train a new model on `FILE.py:NAME` or on the Mie spheres."""
+    keras.utils.set_random_seed(seed)
+    if not video:
+        source = load_pipeline(pipeline) if pipeline else mie_clips()
+        train(GNNTracker(), source, output, resume, epochs or 500, seed=seed)
+        return
+    with open_video(video, **selection) as frames:
+        train(load("gnn-mie"), frames, output, resume, epochs or 150, y=tracks, seed=seed)
 
 
 def train(

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from deeptrack_e2e._tensorflow import tf
-from deeptrack_e2e.layers.blocks import Tensor, ops, where_true
+from deeptrack_e2e.layers.blocks import Tensor, count, length, ops, where_true
 from deeptrack_e2e.layers.encoder import STRIDE, cell_centres
 from deeptrack_e2e.layers.selection import EVEN_ODDS_KL, cell_divergence
 
@@ -25,22 +25,22 @@ def vae_loss(frames: Tensor, reconstruction: Tensor, kl: Tensor, beta: Tensor) -
     Each frame's error is measured against its own residual variance, so bright frames don't drown dim ones.
     """
     error = ops.mean(ops.square(reconstruction - frames), axis=(1, 2, 3))
-    return ops.mean(ops.log(error + 0.1)) + beta * ops.sum(kl) / _count(kl * 0 + 1), ops.mean(error)
+    return ops.mean(ops.log(error + 0.1)) + beta * ops.sum(kl) / count(kl * 0 + 1), ops.mean(error)
 
 
 def detection_losses(
-    model: "MVAETracker", frames: Tensor, objects: Tensor, length: Tensor
+    model: "MVAETracker", frames: Tensor, objects: Tensor, clip_length: Tensor
 ) -> dict[str, Tensor]:
-    """Losses on frames (F, H, W, 1), in clips of `length`, whose objects (F, K, 4) are known."""
+    """Losses on frames (F, H, W, 1), in clips of `clip_length`, whose objects (F, K, 4) are known."""
     places = ops.nan_to_num(objects[..., :2], nan=_FAR)
-    total = _count(places[..., 0] < _FAR)
+    total = count(places[..., 0] < _FAR)
     features, posterior = model.encoder(frames)
     cells, votes = model.selection(posterior)
     readings = model.readout(frames, features, posterior, votes, cells)
 
-    count, members = _ownership(cells, votes, places)
-    counting = ops.sparse_categorical_crossentropy(count, readings["count"], from_logits=True)
-    reading, row = _matched_readings(readings["mean"][..., :2], cells, places, count, members)
+    owned, members = _ownership(cells, votes, places)
+    counting = ops.sparse_categorical_crossentropy(owned, readings["count"], from_logits=True)
+    reading, row = _matched_readings(readings["mean"][..., :2], cells, places, owned, members)
     frame = ops.take(cells[:, 0], reading[:, 0])
     truth = tf.gather_nd(objects, ops.stack([frame, row], axis=1))
     mean, log_variance, looks = (
@@ -54,16 +54,10 @@ def detection_losses(
     }
     if model.attention is not None:
         keys = model.attention.keys(mean[:_MAX_COMPARED, 2:])
-        losses["identity"] = 0.4 * _identity_loss(keys, frame[:_MAX_COMPARED], row[:_MAX_COMPARED], length)
+        losses["identity"] = 0.4 * _identity_loss(
+            keys, frame[:_MAX_COMPARED], row[:_MAX_COMPARED], clip_length
+        )
     return losses
-
-
-def _count(mask: Tensor) -> Tensor:
-    return ops.maximum(ops.sum(ops.cast(mask, "float32")), 1.0)
-
-
-def _length(vectors: Tensor) -> Tensor:
-    return ops.sqrt(ops.sum(ops.square(vectors), axis=-1) + 1e-5)
 
 
 def _grid_loss(posterior: Tensor, places: Tensor, shape: tuple) -> Tensor:
@@ -79,14 +73,14 @@ def _grid_loss(posterior: Tensor, places: Tensor, shape: tuple) -> Tensor:
     holds, near = ops.cast(apart <= STRIDE / 2, "float32"), ops.cast(apart < STRIDE / 2 + 1.25, "float32")
     odds = cell_divergence(posterior) - EVEN_ODDS_KL
     presence = 2 * holds * ops.softplus(-odds) + (1 - near) * ops.softplus(odds)
-    miss = _length((centres + STRIDE * posterior[..., :2] - target) * near[..., None])
+    miss = length((centres + STRIDE * posterior[..., :2] - target) * near[..., None])
     return ops.sum(presence + miss * near * (0.15 + 0.35 * holds))
 
 
 def _ownership(cells: Tensor, votes: Tensor, places: Tensor) -> tuple[Tensor, Tensor]:
     """Give each object to the nearest vote. Returns how many each cell owns (to 2), and the two nearest."""
     frame = cells[:, 0]
-    distance = _length(ops.take(places, frame, axis=0) - tf.gather_nd(votes, cells)[:, None, :2])
+    distance = length(ops.take(places, frame, axis=0) - tf.gather_nd(votes, cells)[:, None, :2])
     least = tf.math.unsorted_segment_min(distance, frame, ops.shape(places)[0])
     owned = (distance <= ops.take(least, frame, axis=0)) & (distance < _REACH)
     closeness = ops.pad(ops.where(owned, -distance, -_FAR), [(0, 0), (0, 1)], constant_values=-2 * _FAR)
@@ -95,22 +89,20 @@ def _ownership(cells: Tensor, votes: Tensor, places: Tensor) -> tuple[Tensor, Te
 
 
 def _matched_readings(
-    positions: Tensor, cells: Tensor, places: Tensor, count: Tensor, members: Tensor
+    positions: Tensor, cells: Tensor, places: Tensor, owned: Tensor, members: Tensor
 ) -> tuple[Tensor, Tensor]:
     """The (cell, reading) of each owned object, and its row among the objects."""
     pair = tf.gather(ops.take(places, cells[:, 0], axis=0), members, batch_dims=1)
-    straight, crossed = (
-        ops.sum(_length(positions[:, 1:] - order), axis=1) for order in (pair, pair[:, ::-1])
-    )
+    straight, crossed = (ops.sum(length(positions[:, 1:] - order), axis=1) for order in (pair, pair[:, ::-1]))
     ordered = ops.where((straight <= crossed)[:, None], members, members[:, ::-1])
-    reading = where_true(ops.stack([ops.equal(count, 1), count > 1, count > 1], axis=1))
+    reading = where_true(ops.stack([ops.equal(owned, 1), owned > 1, owned > 1], axis=1))
     return reading, tf.gather_nd(ops.concatenate([members[:, :1], ordered], axis=1), reading)
 
 
 def _position_loss(position: Tensor, log_variance: Tensor, truth: Tensor) -> Tensor:
     """A heavy-tailed likelihood, tempered so that the most exact objects don't take all the gradient."""
     log_sigma = ops.mean(log_variance, axis=1) / 2
-    likelihood = _RADIAL * _length(position - truth) * ops.exp(-log_sigma) + 2 * log_sigma
+    likelihood = _RADIAL * length(position - truth) * ops.exp(-log_sigma) + 2 * log_sigma
     spread = ops.square(log_variance[:, 0] - log_variance[:, 1])
     return (likelihood + 0.1 * spread) * ops.stop_gradient(ops.exp(0.5 * log_sigma))
 
@@ -125,12 +117,12 @@ def _looks_loss(looks: Tensor, size: Tensor, contrast: Tensor) -> Tensor:
     return known * (errors + 0.5 * polarity)
 
 
-def _identity_loss(keys: Tensor, frame: Tensor, row: Tensor, length: Tensor) -> Tensor:
+def _identity_loss(keys: Tensor, frame: Tensor, row: Tensor, clip_length: Tensor) -> Tensor:
     """Cross-entropy of the attention, which should land on the same object in the clip's other frames."""
-    clip = frame // length
+    clip = frame // clip_length
     allowed = ops.equal(clip[:, None], clip) & ops.not_equal(frame[:, None], frame)
     same = allowed & ops.equal(row[:, None], row)
     logits = ops.matmul(keys, ops.transpose(keys))
     everything, itself = (ops.logsumexp(ops.where(mask, logits, -_FAR), axis=1) for mask in (allowed, same))
     seen_again = ops.any(same, axis=1)
-    return ops.sum(ops.where(seen_again, everything - itself, 0.0)) / _count(seen_again)
+    return ops.sum(ops.where(seen_again, everything - itself, 0.0)) / count(seen_again)

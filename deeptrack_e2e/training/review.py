@@ -98,7 +98,10 @@ def _draw(
     run, found = max(zip(runs, tracks, strict=True), key=lambda pair: len(pair[1]))
     panels = []
     for number in np.unique(np.linspace(0, len(run) - 1, 4).astype(int)):
-        frame, points = survey.normalise(run[number]), objects_in(found, number, survey)[:, :2]
+        frame, points = (
+            survey.normalise(run[number]),
+            objects_in(found, range(number, number + 1), survey)[0, :, :2],
+        )
         centre = points[len(points) // 2] if len(points) else np.zeros(2)
         corner = np.maximum(
             np.minimum(centre - _PICTURE_SIDE / 2, np.subtract(frame.shape, _PICTURE_SIDE)), 0

@@ -36,6 +36,10 @@ def prepare(frames: Any, labels: Any = None) -> tuple[np.ndarray, np.ndarray | N
     normalised = in_noise_units(np.array(flat), noise)[..., None]
     if labels is None:
         return normalised, None
+    if isinstance(labels, list) and len({len(objects) for objects in labels}) > 1:
+        raise InputError(
+            "an object keeps its row of the positions in every frame; give NaN where it is absent"
+        )
     given = np.asarray(labels, "float32")
     if given.ndim != 3 or len(given) != len(clip) or not 2 <= given.shape[2] <= 4:
         raise InputError(f"labels must be positions (T, K, 2) for the {len(clip)} frames; got {given.shape}")

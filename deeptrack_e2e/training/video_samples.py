@@ -17,16 +17,21 @@ from deeptrack_e2e.training.samples import MIN_SIDE
 
 _PIXELS = 100 * 512**2
 _MOST_FRAMES = 300
-_RUN = 30
+RUN = 30
 _LENGTH = 3
 _SIDE = 48
 _CLIPS = 2000
 
 
+def frames_affordable(video: Video) -> int:
+    """How many of a video's frames training reads."""
+    return int(np.clip(_PIXELS // math.prod(video.shape), _LENGTH, _MOST_FRAMES))
+
+
 def read_runs(video: Video) -> list[np.ndarray]:
     """The whole of a short video, or runs of consecutive frames from all over a long one."""
-    frames = int(np.clip(_PIXELS // math.prod(video.shape), _LENGTH, _MOST_FRAMES))
-    length = len(video) if len(video) <= frames else min(frames, _RUN)
+    frames = frames_affordable(video)
+    length = len(video) if len(video) <= frames else min(frames, RUN)
     starts = np.linspace(0, len(video) - length, min(frames, len(video)) // length).astype(int)
     return [np.array([without_holes(video[start + step]) for step in range(length)]) for start in starts]
 
@@ -46,19 +51,18 @@ def cut_clips(
         raise InputError(
             f"the video is too small to train on; sides must be {MIN_SIDE * survey.reduction} or more"
         )
-    length = min(_LENGTH, len(runs[0]))
-    starts = range(0, len(runs[0]) - length + 1, length)
+    length = min(_LENGTH, *map(len, runs))
+    windows = sum(len(run) // length for run in runs)
     clips = []
     for number, run in enumerate(runs):
-        for start in starts:
+        for start in range(0, len(run) - length + 1, length):
             window = np.array([survey.normalise(frame) for frame in run[start : start + length]])
-            frames = range(start, start + length)
-            objects = [objects_in(tracks[number], frame, survey) for frame in frames] if tracks else None
+            objects = objects_in(tracks[number], range(start, start + length), survey) if tracks else None
             size = np.minimum(window.shape[1:], _SIDE)
-            for centre in _centres(window[0], math.ceil(_CLIPS / len(runs) / len(starts)), rng):
+            for centre in _centres(window[0], math.ceil(_CLIPS / windows), rng):
                 top, left = corner = np.clip(centre - rng.integers(size), 0, window.shape[1:] - size)
                 clip = window[:, top : top + size[0], left : left + size[1], None].copy()
-                clips.append((clip, _cropped(objects, corner, size) if objects else None))
+                clips.append((clip, None if objects is None else _cropped(objects, corner, size)))
     return [clips[index] for index in rng.permutation(len(clips))]
 
 
@@ -69,18 +73,22 @@ def _centres(frame: np.ndarray, count: int, rng: np.random.Generator) -> np.ndar
     return np.transpose(np.unravel_index(drawn, frame.shape))
 
 
-def objects_in(tracks: Tracks, frame: int, survey: Survey) -> np.ndarray:
-    """A frame's objects (n, 4: y, x, size, contrast) in the units of its normalised image."""
-    here = tracks.columns["frame"] == frame
-    y, x, diameter, contrast = (tracks.columns[name][here] for name in ("y", "x", "diameter", "contrast"))
-    position = (np.c_[y, x] + 0.5) / survey.reduction - 0.5
-    return np.c_[position, diameter / (DIAMETERS_A_SIZE * survey.reduction), contrast / survey.noise]
+def objects_in(tracks: Tracks, frames: range, survey: Survey) -> np.ndarray:
+    """Some frames' objects (T, K, 4), as `samples` describes them, in the units of the normalised images."""
+    table = tracks.take(np.flatnonzero(np.isin(tracks.columns["frame"], frames))).columns
+    unknown = np.full(len(table["y"]), np.nan)
+    position = (np.c_[table["y"], table["x"]] + 0.5) / survey.reduction - 0.5
+    size = table.get("diameter", unknown) / (DIAMETERS_A_SIZE * survey.reduction)
+    particles, row = np.unique(table["particle"], return_inverse=True)
+    objects = np.full((len(frames), len(particles), 4), np.nan, "float32")
+    objects[table["frame"] - frames.start, row] = np.c_[
+        position, size, table.get("contrast", unknown) / survey.noise
+    ]
+    return objects
 
 
-def _cropped(frames: list[np.ndarray], corner: np.ndarray, size: np.ndarray) -> np.ndarray:
-    moved = [objects - [*corner, 0, 0] for objects in frames]
-    inside = [rows[((rows[:, :2] > -1.5) & (rows[:, :2] < size + 0.5)).all(axis=1)] for rows in moved]
-    padded = np.full((len(frames), 1 + max(map(len, inside)), 4), np.nan, "float32")
-    for frame, rows in zip(padded, inside, strict=True):
-        frame[: len(rows)] = rows
-    return padded
+def _cropped(objects: np.ndarray, corner: np.ndarray, size: np.ndarray) -> np.ndarray:
+    moved = objects - np.array([*corner, 0, 0], "float32")
+    inside = ((moved[..., :2] > -1.5) & (moved[..., :2] < size + 0.5)).all(axis=-1)
+    moved[~inside] = np.nan
+    return np.pad(moved[:, inside.any(axis=0)], [(0, 0), (0, 1), (0, 0)], constant_values=np.nan)

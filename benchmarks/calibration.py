@@ -1,0 +1,88 @@
+"""Fits the two small sets of weights that the cell models use beside their networks.
+
+    python benchmarks/calibration.py [regions buds]
+
+Prints `WEIGHTS` for `inference/segmentation.py` and for `linking/budding.py`.
+"""
+
+import sys
+from collections.abc import Callable
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.spatial import cKDTree
+
+from deeptrack_e2e.inference.finding import find_all
+from deeptrack_e2e.inference.kinds import survey
+from deeptrack_e2e.inference.network import load_network
+from deeptrack_e2e.inference.options import Options
+from deeptrack_e2e.inference.segmentation import Maps
+from deeptrack_e2e.io.video import open_video
+from deeptrack_e2e.linking import budding
+from deeptrack_e2e.linking.windows import Spool
+from deeptrack_e2e.simulate import Habit, varied_cells, varied_yeast
+from deeptrack_e2e.simulate.named import with_truth
+from deeptrack_e2e.training.cell_clips import prepare
+
+# Apart from the seeds that any score is measured on.
+SEED = 500
+Lessons = tuple[np.ndarray, np.ndarray, np.ndarray]
+
+
+def regions() -> Lessons:
+    """Every region that the segmenters find, and whether it matches a true cell at an IoU above 0.5."""
+    np.random.seed(SEED)
+    cues, right = [], []
+    for name, pipeline in (("yeast", varied_yeast(1)), ("cells", varied_cells(1))):
+        network = load_network(name)
+        for _ in range(400):
+            (frame,), (truth,), *_ = prepare(*pipeline.update()()[:2], network.card["diameter"], 1)
+            labels, found = Maps.of(frame.astype("float32"), network.graphs["segment"]).regions(truth.shape)
+            shared = np.zeros((len(found) + 1, truth.max() + 1))
+            np.add.at(shared, (labels, truth), 1)
+            iou = shared / np.maximum(shared.sum(0) + shared.sum(1)[:, None] - shared, 1)
+            cues.append(found)
+            right.append((iou[1:, 1:] > 0.5).any(axis=1))
+    return np.vstack(cues), np.concatenate(right), np.arange(sum(map(len, right)))
+
+
+def buds() -> Lessons:
+    """Every newcomer's candidates in tracked colonies, with and without the model's necks."""
+    rng, cues, right, groups = np.random.default_rng(SEED), [], [], []
+    for number in range(16):
+        habit = Habit(cycle=rng.uniform(8, 30), spacing=rng.uniform(0.85, 1), aspect=rng.uniform(1.05, 1.35))
+        name, frames = ("yeast-phase", "yeast-brightfield")[number % 2], round(1.6 * habit.cycle)
+        video, truth = with_truth(name, frames=frames, side=224, count=14, habit=habit, seed=SEED + number)
+        with open_video(video) as opened:
+            kind = survey(opened, load_network("yeast"), Options())
+            found, true = kind.link(Spool(find_all(opened, kind)), None).columns, truth.columns
+        places = (np.c_[table["frame"] * 1e4, table["y"], table["x"]] for table in (true, found))
+        distance, row = cKDTree(next(places)).query(next(places))
+        identity, parent = (np.where(distance < 5, true[key][row], -2) for key in ("particle", "parent"))
+        for columns in (found, {name: c for name, c in found.items() if name not in budding.NECK}):
+            cells = budding.Cells(columns, video.shape[1:])
+            bud, candidate = cells.pairs()
+            cues.append(cells.cues(bud, candidate)[0])
+            right.append((parent[bud] > 0) & (parent[bud] == identity[candidate]))
+            groups.append(bud + 10**6 * len(groups))
+    return np.vstack(cues), np.concatenate(right), np.unique(np.concatenate(groups), return_inverse=True)[1]
+
+
+def fitted(cues: np.ndarray, right: np.ndarray, group: np.ndarray) -> list[float]:
+    """Logistic regression in which at most one row of a group is right."""
+
+    def loss(weights: np.ndarray) -> float:
+        logits = cues @ weights
+        return (
+            np.log1p(np.bincount(group, np.exp(logits))).sum()
+            - logits[right].sum()
+            + 0.05 * weights @ weights
+        )
+
+    return minimize(loss, np.zeros(cues.shape[1])).x.round(2).tolist()
+
+
+if __name__ == "__main__":
+    lessons: dict[str, Callable[[], Lessons]] = {"regions": regions, "buds": buds}
+    for name in sys.argv[1:] or lessons:
+        print(name, fitted(*lessons[name]()), flush=True)

@@ -1,0 +1,97 @@
+"""Frames as graphs of their adaptive particle representation (Cheeseman et al., 2018)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from deeptrack_e2e.io.optional import require
+
+# Above any local contrast, so that the allowed error is the same everywhere and tiles agree.
+_INTENSITY_SCALE = 1e4
+
+
+@dataclass(frozen=True)
+class ImageGraph:
+    """The square cells that cover one frame or several: small where the image changes, and large elsewhere.
+
+    Attributes:
+        nodes: (N, 4): each cell's centre y and x, its mean brightness, and its level, the log2 of its side.
+        edges: (E, 2): source and target, for cells that share a face. Each pair is listed both ways.
+        frame: (N,), in order.
+    """
+
+    nodes: np.ndarray
+    edges: np.ndarray
+    frame: np.ndarray
+
+    @classmethod
+    def join(cls, graphs: Sequence["ImageGraph"]) -> "ImageGraph":
+        """One graph of those of successive frames."""
+        sizes = [len(graph.nodes) for graph in graphs]
+        firsts = np.cumsum([0, *sizes], dtype="int32")
+        return cls(
+            np.concatenate([graph.nodes for graph in graphs]),
+            np.concatenate([graph.edges + first for graph, first in zip(graphs, firsts, strict=False)]),
+            np.arange(len(graphs), dtype="int32").repeat(sizes),
+        )
+
+
+def pyapr() -> Any:
+    """pyapr's compiled core. The package around it would load Qt, which servers often can't."""
+    return require("_pyaprwrapper", "gnn", "the graph network")
+
+
+def image_graph(frames: Sequence[np.ndarray], error: float, smoothing: float) -> ImageGraph:
+    """The graph of normalised frames (H, W). The arguments are as for `cells_of`."""
+    return ImageGraph.join([_graph_of(*cells_of(frame, error, smoothing)) for frame in frames])
+
+
+def cells_of(frame: np.ndarray, error: float, smoothing: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each pixel's cell (H, W), and each cell's brightness and level.
+
+    Args:
+        frame: In units of its noise.
+        error: By how much the smoothed image may vary within a cell.
+        smoothing: The weight of smoothness in the spline from which gradients are taken.
+    """
+    core = pyapr()
+    data, image = core.data_containers, np.ascontiguousarray(frame, "float32")
+    settings, converter = data.APRParameters(), core.converter.FloatConverter()
+    settings.auto_parameters, settings.gradient_smoothing = False, smoothing
+    settings.sigma_th, settings.rel_error = _INTENSITY_SCALE, error / _INTENSITY_SCALE
+    # Dark objects and faint slopes count too.
+    settings.Ip_th, settings.grad_th, settings.sigma_th_max = -_INTENSITY_SCALE, 0, 0
+    converter.set_parameters(settings)
+    converter.verbose = False
+    apr, values = data.APR(), data.FloatParticles()
+    converter.get_apr(apr, image)
+    values.sample_image(apr, image)
+    brightness = np.array(values)
+    np.array(values, copy=False)[:] = np.arange(len(brightness))
+    index = np.zeros((1, *image.shape), "float32")
+    core.reconstruction.reconstruct_constant_inplace(apr, values, index)
+    # Particles are stored from the coarsest level to the finest.
+    levels, iterator = np.arange(apr.level_min(), apr.level_max() + 1), apr.iterator()
+    counts = np.diff([iterator.total_number_particles(level) for level in levels], prepend=0)
+    return index[0].astype("int32"), brightness, (levels[-1] - levels).repeat(counts)
+
+
+def _graph_of(index: np.ndarray, brightness: np.ndarray, level: np.ndarray) -> ImageGraph:
+    top, left = np.ones((2, *index.shape), bool)
+    np.not_equal(index[1:], index[:-1], out=top[1:])
+    np.not_equal(index[:, 1:], index[:, :-1], out=left[:, 1:])
+    width, flat = index.shape[1], index.ravel()
+    first_pixels = np.flatnonzero(top & left)
+    corner = np.empty((len(level), 2))
+    corner[flat[first_pixels]] = np.transpose(np.divmod(first_pixels, width))
+    centre = (corner + np.minimum(corner + 2 ** level[:, None], index.shape) - 1) / 2
+    # A shared face is counted once: where it begins, at the corner of one cell or the other.
+    beside, below = np.zeros((2, *index.shape), bool)
+    beside[:, 1:] = left[:, 1:] & (top[:, 1:] | top[:, :-1])
+    below[1:] = top[1:] & (left[1:] | left[:-1])
+    faces = (np.flatnonzero(beside), 1), (np.flatnonzero(below), width)
+    pairs = np.concatenate([np.c_[flat[pixels - step], flat[pixels]] for pixels, step in faces])
+    nodes = np.c_[centre, brightness, level].astype("float32")
+    return ImageGraph(nodes, np.r_[pairs, pairs[:, ::-1]], np.zeros(len(nodes), "int32"))
