@@ -37,7 +37,7 @@ def regions() -> Lessons:
         network = load_network(name)
         for _ in range(400):
             (frame,), (truth,), *_ = prepare(*pipeline.update()()[:2], network.card["diameter"], 1)
-            labels, found = Maps.of(frame.astype("float32"), network.graphs["segment"]).regions(truth.shape)
+            labels, found = Maps.of(frame.astype("float32"), network).regions(truth.shape)
             shared = np.zeros((len(found) + 1, truth.max() + 1))
             np.add.at(shared, (labels, truth), 1)
             iou = shared / np.maximum(shared.sum(0) + shared.sum(1)[:, None] - shared, 1)

@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from deeptrack_e2e import __version__
+from deeptrack_e2e.cli.bias import bias
 from deeptrack_e2e.cli.demo import demo
 from deeptrack_e2e.cli.edit import edit
 from deeptrack_e2e.cli.evaluate import evaluate
@@ -45,5 +46,5 @@ def main() -> None:
     warnings.showwarning = lambda message, *_, **__: log.warning("Warning: %s", message)
 
 
-for command in (predict, train, link, evaluate, report, edit, simulate, zoo, demo):
+for command in (predict, train, link, evaluate, report, edit, simulate, bias, zoo, demo):
     main.add_command(command)

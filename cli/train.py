@@ -59,7 +59,7 @@ def train() -> None:
 def mvae(data: Path | None, output: Path, **options: Any) -> None:
     """Train the MVAE without labels, by default from scratch on simulated Mie spheres."""
     _check(output, [data], data=data, pipeline=options["pipeline"])
-    from deeptrack_e2e.training.jobs import train_mvae
+    from deeptrack_e2e.training.jobs.particles import train_mvae
 
     train_mvae(output, video=data, **options)
     _export(output)
@@ -69,7 +69,7 @@ def mvae(data: Path | None, output: Path, **options: Any) -> None:
 @click.option("--data", type=_PATH, help="Learn from this video, starting from `gnn-mie`.")
 @click.option("--labels", type=_PATH, help="The video's tracks. Frames that have no rows are skipped.")
 @click.option(
-    "--epochs", type=click.IntRange(1), show_default="500, or 150 with --data", help="Of 10 steps each."
+    "--epochs", type=click.IntRange(1), show_default="300, or 100 with --data", help="Of 10 steps each."
 )
 @_training_options
 def gnn(data: Path | None, labels: Path | None, output: Path, **options: Any) -> None:
@@ -81,7 +81,7 @@ def gnn(data: Path | None, labels: Path | None, output: Path, **options: Any) ->
 
     # Before TensorFlow takes its time to load.
     pyapr()
-    from deeptrack_e2e.training.jobs import train_gnn
+    from deeptrack_e2e.training.jobs.particles import train_gnn
 
     train_gnn(output, video=data, tracks=labels, **options)
     _export(output)
@@ -113,7 +113,7 @@ def symmetric(data: Path | None, labels: Path | None, output: Path, **options: A
         )
     if options["model"] and options["from_scratch"]:
         raise InputError("give --model or --from-scratch, not both")
-    from deeptrack_e2e.training.cell_jobs import train_symmetric
+    from deeptrack_e2e.training.jobs.cells import train_symmetric
 
     train_symmetric(output, data=data, labels=labels, **options)
     _export(output)

@@ -22,7 +22,7 @@ _HOMES = {
     "track": "inference.tracking",
     "track_many": "inference.batches",
 }
-_SUBPACKAGES = ("layers", "metrics", "models", "simulate", "training")
+_SUBPACKAGES = ("bias", "layers", "metrics", "models", "simulate", "training")
 
 
 def __getattr__(name: str) -> Any:

@@ -14,7 +14,7 @@ from deeptrack_e2e._tensorflow import keras
 from deeptrack_e2e.models import MVAETracker
 from deeptrack_e2e.simulate._deeptrack import dt
 from deeptrack_e2e.training.callbacks import Progress
-from deeptrack_e2e.training.review import review
+from deeptrack_e2e.training.jobs.review import review
 
 PIPELINE = """
 import deeptrack as dt

@@ -15,7 +15,8 @@ from deeptrack_e2e._tensorflow import keras
 from deeptrack_e2e.models import MVAETracker, SymmetricTracker
 from deeptrack_e2e.models.loading import load
 from deeptrack_e2e.simulate import ParticleScenes, varied_cells, varied_yeast
-from deeptrack_e2e.training.jobs import checkpoint_of, train, train_gnn, train_mvae
+from deeptrack_e2e.training.jobs.particles import train_gnn, train_mvae
+from deeptrack_e2e.training.jobs.running import checkpoint_of, train
 
 _SUPERVISED: dict[str, Any] = {
     "batch_size": 48,
@@ -38,8 +39,8 @@ def mvae_mie(output: Path, resume: bool) -> None:
 
 
 def gnn_mie(output: Path, resume: bool) -> None:
-    """What `e2e-track train gnn --epochs 500 --seed 0` does: known positions, from scratch."""
-    train_gnn(output, epochs=500, seed=0, resume=resume)
+    """What `e2e-track train gnn --seed 0` does: known positions, from scratch."""
+    train_gnn(output, epochs=300, seed=0, resume=resume)
 
 
 def particles(output: Path, resume: bool) -> None:

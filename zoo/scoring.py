@@ -40,18 +40,25 @@ def on_mie(model: Any, clips: int = 200) -> dict[str, dict[str, float]]:
     for radii in ("fixed", "random"):
         np.random.seed(_SEED)
         pipeline = mie_clips(radii, with_positions=True)
-        videos, positions = zip(*(pipeline.update()() for _ in range(clips)), strict=True)
-        truth = _joined([tracks_of(np.array(clip)).to_dataframe() for clip in positions])
-        found, by_looks = (
-            _joined([track(video, model, link_by=link_by).to_dataframe() for video in videos])
-            for link_by in ("both", "attention")
+        scores[f"Mie spheres of {radii} radius"] = on_clips(
+            model, [pipeline.update()() for _ in range(clips)]
         )
-        thesis = thesis_metrics(found, truth)
-        scores[f"Mie spheres of {radii} radius"] = _headline(found, truth) | {
-            "attention_link_f1": gated_metrics(by_looks, truth)["link_f1"],
-            **{name: thesis[name] for name in ("mae", "missed_rate", "false_rate")},
-        }
     return scores
+
+
+def on_clips(model: Any, clips: list[Any], attention: bool = True) -> dict[str, float]:
+    """Those measures over some (frames, positions)."""
+
+    def tracked(link_by: str) -> pd.DataFrame:
+        return _joined([track(video, model, link_by=link_by).to_dataframe() for video, _ in clips])
+
+    truth = _joined([tracks_of(np.array(positions)).to_dataframe() for _, positions in clips])
+    found = tracked("both")
+    thesis = thesis_metrics(found, truth)
+    return _headline(found, truth) | {
+        "attention_link_f1": gated_metrics(tracked("attention"), truth)["link_f1"] if attention else np.nan,
+        **{name: thesis[name] for name in ("mae", "missed_rate", "false_rate")},
+    }
 
 
 def on_yeast(model: Any) -> dict[str, dict[str, float]]:

@@ -40,7 +40,7 @@ class ImageGraph:
 
 def pyapr() -> Any:
     """pyapr's compiled core. The package around it would load Qt, which servers often can't."""
-    return require("_pyaprwrapper", "gnn", "the graph network")
+    return require("_pyaprwrapper", "gnn", "the graph network, which runs on Python 3.11,")
 
 
 def image_graph(frames: Sequence[np.ndarray], error: float, smoothing: float) -> ImageGraph:

@@ -48,7 +48,7 @@ def _cells(patches: Sequence[np.ndarray], network: Network, zoom: float) -> tupl
     flat = [flat_planes(planes, zoom) for planes in patches]
     contrast, areas, scores = contrast_level(flat), [], []
     for frame in flat:
-        maps = Maps.of(in_contrast_units(frame, contrast), network.graphs["segment"])
+        maps = Maps.of(in_contrast_units(frame, contrast), network)
         labels, score = maps.cells(frame.shape[:2])
         areas.append(np.bincount(labels.ravel())[1:] / zoom**2)
         scores.append(score)

@@ -69,7 +69,7 @@ class Cells(Kind):
         self, planes: np.ndarray, channels: np.ndarray, grey: np.ndarray, *given: Any, number: int
     ) -> Entities:
         frame = in_contrast_units(flat_planes(planes, self.zoom), self.contrast)
-        maps = Maps.of(frame, self.network.graphs["segment"])
+        maps = Maps.of(frame, self.network)
         labels, score, extra = self.instances(maps, *given)
         columns = measure(labels) | extra
         position = np.c_[columns.pop("y"), columns.pop("x")]

@@ -22,9 +22,6 @@ _LOOKS_RADIUS = 6.0
 class GraphParticles(Particles):
     """Supernodes are the candidates, and the link head is their similarity."""
 
-    # A frame of nothing but detail has a node for each pixel, and a node takes kilobytes.
-    tile_scale = 0.5
-
     def __init__(self, video: Video, network: Network, options: Options):
         pyapr()
         self.wiring = Wiring(**network.card["wiring"])

@@ -17,7 +17,10 @@ class Kind(ABC):
 
     Attributes:
         warnings: What the user should hear, each with its remedy.
+        diameter: The objects' typical width in pixels, if the survey found any.
     """
+
+    diameter: float | None
 
     def __init__(self, video: Video, network: Network, options: Options):
         self.network, self.options = network, options

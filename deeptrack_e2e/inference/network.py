@@ -37,6 +37,11 @@ class Network:
     card: dict[str, Any]
     exported: Callable[[], bytes]
 
+    @property
+    def tile_scale(self) -> float:
+        """How large its tiles may be, against the usual."""
+        return self.card.get("tile_scale", 1.0)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return from_export, (self.exported(),)
 

@@ -33,8 +33,6 @@ _LARGEST = 1e6
 class Particles(Kind):
     """Points with a score, linked by their motion and the model's attention."""
 
-    tile_scale = 1.0
-
     def __init__(self, video: Video, network: Network, options: Options):
         super().__init__(video, network, options)
         options.refuse("similarity", "tracking_range", kind="particles")
@@ -42,6 +40,7 @@ class Particles(Kind):
             raise InputError("buds are told by their size, so --lineage budding needs a model of cells")
         frozen = None if options.diameter else options.frozen.get("reduction")
         self.survey = survey_video(video, network, options.get("diameter"), frozen)
+        self.diameter = self.survey.diameter
         self.warnings += out_of_range(self.survey, network)
 
     def detect(self, frames: np.ndarray) -> Found:
@@ -59,7 +58,7 @@ class Particles(Kind):
     def find(self, frames: list[np.ndarray], first: int) -> Entities:
         survey, scale = self.survey, self.survey.reduction
         raw = [without_holes(frame) for frame in frames]
-        found = detect_in([survey.normalise(frame) for frame in raw], self.detect, self.tile_scale)
+        found = detect_in([survey.normalise(frame) for frame in raw], self.detect, self.network.tile_scale)
         position, half = (found["position"] + 0.5) * scale - 0.5, np.divide(self.shape, 2)
         inside = (np.abs(position + 0.5 - half) <= half + 0.5).all(axis=-1) & in_region(self.region, position)
         score = reading_scores(found)

@@ -9,7 +9,7 @@ from scipy.spatial import cKDTree
 from scipy.special import expit
 from skimage.segmentation import watershed
 
-from deeptrack_e2e.inference.network import Graph
+from deeptrack_e2e.inference.network import Network
 from deeptrack_e2e.inference.rescale import resize
 from deeptrack_e2e.inference.tiles import tiles
 from deeptrack_e2e.linking.assignment import components
@@ -36,11 +36,11 @@ class Maps:
     offsets: np.ndarray
 
     @classmethod
-    def of(cls, frame: np.ndarray, segment: Graph) -> "Maps":
+    def of(cls, frame: np.ndarray, network: Network) -> "Maps":
         """Of a normalised frame (H, W, C), a tile at a time."""
         whole: dict[str, np.ndarray] = {}
-        for box, own in tiles(frame.shape):
-            for name, (tile, *_) in segment(np.ascontiguousarray(frame[box])[None]).items():
+        for box, own in tiles(frame.shape, network.tile_scale):
+            for name, (tile, *_) in network.graphs["segment"](np.ascontiguousarray(frame[box])[None]).items():
                 stride = 1 if name == "maps" else 2
                 if name not in whole:
                     size = [-(-side // stride) for side in frame.shape[:2]]

@@ -17,6 +17,7 @@ from deeptrack_e2e.layers.sampling import Sampling
 from deeptrack_e2e.layers.segmenter import Segmenter
 from deeptrack_e2e.layers.selection import TopKL
 from deeptrack_e2e.layers.supernodes import SupernodeAttention, SupernodeHeads
+from deeptrack_e2e.layers.toroidal import Toroidal, to_toroidal
 
 __all__ = [
     "Aggregation",
@@ -37,5 +38,7 @@ __all__ = [
     "TimeAttention",
     "TimeBlocks",
     "TopKL",
+    "Toroidal",
     "UnfoldTime",
+    "to_toroidal",
 ]

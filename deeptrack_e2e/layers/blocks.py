@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from deeptrack_e2e._tensorflow import keras, tf
+from deeptrack_e2e.layers.toroidal import on_torus, wrapped
 
 ops = keras.ops
 Tensor: TypeAlias = Any
@@ -25,9 +26,11 @@ def compress(values: Tensor, knee: float) -> Tensor:
     return values * ops.rsqrt(1.0 + ops.abs(values) * (1 / knee))
 
 
-def padded_to(frames: Tensor, multiple: int) -> Tensor:
+def padded_to(frames: Tensor, multiple: int, padding: str = "zero") -> Tensor:
     """Frames (F, H, W, ...) in whole coarse cells: "same" padding would shift the grid with their size."""
     extra = [(0, multiple - 1 - (side - 1) % multiple) for side in ops.shape(frames)[1:3]]
+    if padding == "toroidal":
+        return wrapped(frames, extra)
     return ops.pad(frames, [(0, 0), *extra, *[(0, 0)] * (len(frames.shape) - 3)])
 
 
@@ -96,13 +99,21 @@ def where_true(mask: Tensor) -> Tensor:
 
 @register
 class Convolution(keras.layers.Layer):
-    """A zero-padded 2D convolution whose kernel is stored as a matrix, the only shape that Muon updates."""
+    """A padded 2D convolution whose kernel is stored as a matrix, the only shape that Muon updates."""
 
     def __init__(
-        self, inputs: int, outputs: int, size: int = 3, stride: int = 1, gain: float = 1.4, **kwargs: Any
+        self,
+        inputs: int,
+        outputs: int,
+        size: int = 3,
+        stride: int = 1,
+        gain: float = 1.4,
+        padding: str = "zero",
+        **kwargs: Any,
     ):
         super().__init__(**kwargs)
         self.kernel_shape, self.stride = (size, size, inputs, outputs), stride
+        self.wraps = padding == "toroidal" and size > 1
         initializer = keras.initializers.VarianceScaling(gain**2)
         self.kernel = self.add_weight(
             shape=(size * size * inputs, outputs), initializer=initializer, name="kernel"
@@ -111,4 +122,10 @@ class Convolution(keras.layers.Layer):
 
     def call(self, images: Tensor) -> Tensor:
         kernel = ops.reshape(self.kernel, self.kernel_shape)
-        return ops.conv(images, kernel, self.stride, "same") + self.bias
+
+        def convolve(pixels: Tensor) -> Tensor:
+            return ops.conv(pixels, kernel, self.stride, "same") + self.bias
+
+        if self.wraps:
+            return on_torus(convolve, images, [self.kernel_shape[0] // 2] * 2, [self.stride] * 2)
+        return convolve(images)

@@ -1,6 +1,7 @@
 """The dense part of the MVAE: every pixel is looked at once, cheaply."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from deeptrack_e2e._tensorflow import keras
@@ -27,25 +28,33 @@ class GridEncoder(keras.layers.Layer):
     Args:
         latent_dim: The latent dimensions of an object.
         widths: Channels at strides 2 and 4, then of each layer of context at stride 8.
+        padding: "zero" or "toroidal".
     """
 
-    def __init__(self, latent_dim: int = 12, widths: Sequence[int] = (16, 32, 32, 32), **kwargs: Any):
+    def __init__(
+        self,
+        latent_dim: int = 12,
+        widths: Sequence[int] = (16, 32, 32, 32),
+        padding: str = "zero",
+        **kwargs: Any,
+    ):
         super().__init__(**kwargs)
+        self.padding, convolution = padding, partial(Convolution, padding=padding)
         stem, self.channels, *context = widths
-        self.stem = [Convolution(1, stem, 4, 2), Convolution(stem, self.channels, 3, 2)]
+        self.stem = [convolution(1, stem, 4, 2), convolution(stem, self.channels, 3, 2)]
         self.context = [
-            Convolution(inputs, outputs, stride=1 if depth else 2)
+            convolution(inputs, outputs, stride=1 if depth else 2)
             for depth, (inputs, outputs) in enumerate(zip(widths[1:-1], context, strict=True))
         ]
-        self.context_out = Convolution(widths[-1], self.channels, gain=0.5)
-        self.mix = Convolution(self.channels, self.channels)
-        self.head = Convolution(self.channels, 2 * latent_dim, 1, gain=0.3)
+        self.context_out = convolution(widths[-1], self.channels, gain=0.5)
+        self.mix = convolution(self.channels, self.channels)
+        self.head = convolution(self.channels, 2 * latent_dim, 1, gain=0.3)
         self.built = True
 
     def call(self, frames: Tensor) -> tuple[Tensor, Tensor]:
         # Without the channel axis, over which ONNX Runtime would broadcast one pixel at a time.
         pixels = compress(ops.squeeze(frames, -1) * 0.4, 1.5)
-        fine = ops.expand_dims(padded_to(pixels, 2 * STRIDE), -1)
+        fine = ops.expand_dims(padded_to(pixels, 2 * STRIDE, self.padding), -1)
         for layer in self.stem:
             fine = ops.relu(layer(fine))
         coarse = fine

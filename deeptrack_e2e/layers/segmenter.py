@@ -1,6 +1,7 @@
 """The dense part of the time-symmetric tracker."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -29,22 +30,26 @@ class Segmenter(keras.layers.Layer):
     Args:
         channels: C.
         widths: The channels at strides 2, 4, 8 and so on.
+        padding: "zero" or "toroidal".
     """
 
-    def __init__(self, channels: int = 1, widths: Sequence[int] = (32, 48, 80), **kwargs: Any):
+    def __init__(
+        self, channels: int = 1, widths: Sequence[int] = (32, 48, 80), padding: str = "zero", **kwargs: Any
+    ):
         super().__init__(**kwargs)
+        self.padding, convolution = padding, partial(Convolution, padding=padding)
         self.multiple = 2 ** len(widths)
-        self.down = [Convolution(channels, widths[0], 4, 2)]
-        self.down += [Convolution(a, b, 3, 2) for a, b in pairwise(widths)]
-        self.across = [Convolution(width, width, gain=0.7) for width in widths[:-1]]
-        self.bottom = [Convolution(widths[-1], widths[-1], gain=0.7) for _ in range(_BOTTOM_LAYERS)]
-        self.narrow = [Convolution(b, a, 1, gain=0.7) for a, b in pairwise(widths)]
-        self.up = [Convolution(width, width) for width in widths[:-1]]
-        self.head = Convolution(widths[0], 8 + 2 + LEARNED_FEATURES, 1, gain=0.1)
+        self.down = [convolution(channels, widths[0], 4, 2)]
+        self.down += [convolution(a, b, 3, 2) for a, b in pairwise(widths)]
+        self.across = [convolution(width, width, gain=0.7) for width in widths[:-1]]
+        self.bottom = [convolution(widths[-1], widths[-1], gain=0.7) for _ in range(_BOTTOM_LAYERS)]
+        self.narrow = [convolution(b, a, 1, gain=0.7) for a, b in pairwise(widths)]
+        self.up = [convolution(width, width) for width in widths[:-1]]
+        self.head = convolution(widths[0], 8 + 2 + LEARNED_FEATURES, 1, gain=0.1)
         self.built = True
 
     def call(self, frames: Tensor) -> tuple[Tensor, Tensor]:
-        pixels = compress(padded_to(frames, self.multiple), 3.0)
+        pixels = compress(padded_to(frames, self.multiple, self.padding), 3.0)
         hidden, skips = ops.relu(self.down[0](pixels)), []
         for across, down in zip(self.across, self.down[1:], strict=True):
             skips.append(ops.relu(hidden + across(hidden)))

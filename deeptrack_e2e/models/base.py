@@ -1,5 +1,6 @@
 """What every tracker can do: train on a pipeline, track, and be saved."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from os import PathLike
@@ -50,7 +51,7 @@ class Tracker(keras.Model):
 
     def card(self) -> dict[str, Any]:
         """What tracking must know besides, as JSON can hold it. `kind` names its `inference.kinds.Kind`."""
-        raise NotImplementedError
+        return {"tile_scale": math.inf} if self.keywords.get("padding") == "toroidal" else {}
 
     def diet(self, x: Any, y: Any, rng: np.random.Generator) -> Diet:
         """How to make batches from what `fit` was given."""

@@ -142,7 +142,8 @@ class GNNTracker(PointTracker):
         }
 
     def card(self) -> dict[str, Any]:
-        return super().card() | {"kind": "graph", "wiring": asdict(self.wiring)}
+        # A frame of nothing but detail has a node for each pixel, and a node takes kilobytes.
+        return super().card() | {"kind": "graph", "wiring": asdict(self.wiring), "tile_scale": 0.5}
 
     def found_in(self, clip: np.ndarray) -> Found:
         return supernodes_in(clip, self.network(), self.wiring)

@@ -8,6 +8,7 @@ from deeptrack_e2e._tensorflow import keras, tf
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.layers.blocks import Tensor, ops, register
 from deeptrack_e2e.layers.decoders import AGGREGATIONS, COORDINATES
+from deeptrack_e2e.layers.toroidal import PADDINGS
 from deeptrack_e2e.models.base import check_keywords
 from deeptrack_e2e.models.points import PointTracker
 from deeptrack_e2e.training import dream as dreaming
@@ -46,6 +47,7 @@ class MVAETracker(PointTracker):
         aggregation: "sum" or "max".
         dream: Whether training without labels has a dream phase.
         warmup_steps: The first steps, in which peaks of contrast stand in for dreams.
+        padding: "zero", or "toroidal", with which convolutions see across the edges and frames are not tiled.
         learning_rate: The peak rate of the optimiser.
         **kwargs: `reduction` and `diameter_range` as for `PointTracker`, and Keras's `name`.
     """
@@ -71,6 +73,7 @@ class MVAETracker(PointTracker):
         dream: bool = True,
         warmup_steps: int = 250,
         learning_rate: float = 4e-3,
+        padding: str = "zero",
         **kwargs: Any,
     ):
         keywords = {
@@ -80,7 +83,7 @@ class MVAETracker(PointTracker):
         appearance, channels = latent_dim - 2, conv_layers_dimensions[1]
         self.number_of_entities = number_of_entities
         self.fold, self.unfold = layers.FoldTime(), layers.UnfoldTime()
-        self.encoder = layers.GridEncoder(latent_dim, tuple(conv_layers_dimensions))
+        self.encoder = layers.GridEncoder(latent_dim, tuple(conv_layers_dimensions), padding)
         # Without dreams nothing calibrates the KL, and the top N are taken whatever it is.
         self.selection = layers.TopKL(combine_radius) if dream else layers.TopKL(combine_radius, min_kl=0.0)
         self.readout = (
@@ -179,7 +182,7 @@ class MVAETracker(PointTracker):
 def _check(keywords: dict[str, Any]) -> None:
     check_keywords(
         keywords,
-        choices={"decoder_coordinates": COORDINATES, "aggregation": AGGREGATIONS},
+        choices={"decoder_coordinates": COORDINATES, "aggregation": AGGREGATIONS, "padding": PADDINGS},
         least={"latent_dim": 5, "number_of_entities": 1, "attention_heads": 1, "time_window": 1},
     )
     if len(keywords["input_shape"]) != 4 or keywords["input_shape"][-1] != 1:

@@ -60,7 +60,7 @@ class PointTracker(Tracker):
         return {"detect": (self.detect, [tf.TensorSpec((None, None, None, 1), name="frames")])}
 
     def card(self) -> dict[str, Any]:
-        return {"kind": "particles", **self._scale()}
+        return super().card() | {"kind": "particles", **self._scale()}
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | self._scale()

@@ -15,9 +15,10 @@ from deeptrack_e2e.inference.local_tracks import PLACES, STATE
 from deeptrack_e2e.layers.blocks import Tensor, ops, register
 from deeptrack_e2e.layers.local import LOOKS
 from deeptrack_e2e.layers.segmenter import OFFSET_UNIT
+from deeptrack_e2e.layers.toroidal import PADDINGS
 from deeptrack_e2e.linking.lineage import check_lineage
 from deeptrack_e2e.linking.similarity import check_tracking_range
-from deeptrack_e2e.models.base import Graphs, Tracker
+from deeptrack_e2e.models.base import Graphs, Tracker, check_keywords
 from deeptrack_e2e.simulate._deeptrack import dt
 from deeptrack_e2e.training.cell_clips import Sample, annotation, cut_clips, prepare
 from deeptrack_e2e.training.cell_lessons import lessons
@@ -48,6 +49,7 @@ class SymmetricTracker(Tracker):
         tracker_width: The width of the local tracker's dense layers.
         diameter: Frames are rescaled until their typical cell is this many pixels wide.
         lineage: What tracking looks for by default: "none", "division" or "budding".
+        padding: "zero", or "toroidal", with which convolutions see across the edges and frames are not tiled.
         learning_rate: The peak rate of the optimiser.
         name: Keras's name for the model.
     """
@@ -62,6 +64,7 @@ class SymmetricTracker(Tracker):
         lineage: str = "none",
         learning_rate: float = 4e-3,
         name: str | None = None,
+        padding: str = "zero",
     ):
         keywords = {key: value for key, value in locals().items() if key not in ("self", "name", "__class__")}
         if len(input_shape) != 4 or input_shape[-1] not in (1, 3):
@@ -70,8 +73,9 @@ class SymmetricTracker(Tracker):
             raise InputError("conv_layers_dimensions needs three widths")
         check_tracking_range(tracking_range)
         check_lineage(lineage)
+        check_keywords(keywords, {"padding": PADDINGS}, {})
         self.channels = input_shape[-1] or 1
-        self.segmenter = layers.Segmenter(self.channels, tuple(conv_layers_dimensions))
+        self.segmenter = layers.Segmenter(self.channels, tuple(conv_layers_dimensions), padding)
         self.marked_object = layers.MarkedObject(self.channels, 3 * tracker_width // 2)
         self.follow = layers.Follow(tracker_width)
         inputs = {
@@ -119,7 +123,7 @@ class SymmetricTracker(Tracker):
 
     def card(self) -> dict[str, Any]:
         told = {name: self.keywords[name] for name in ("tracking_range", "diameter", "lineage")}
-        return {"kind": "cells", "channels": self.channels, **told}
+        return super().card() | {"kind": "cells", "channels": self.channels, **told}
 
     def diet(self, x: Any, y: Any, rng: np.random.Generator) -> Diet:
         """Frames with label masks whose values are the objects' ids.

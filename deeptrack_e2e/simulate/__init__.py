@@ -6,6 +6,7 @@ from deeptrack_e2e.simulate.mie import mie_clips
 from deeptrack_e2e.simulate.movers import MovingShapes
 from deeptrack_e2e.simulate.named import scene
 from deeptrack_e2e.simulate.particles import ParticleScenes
+from deeptrack_e2e.simulate.shifts import RandomShift
 from deeptrack_e2e.simulate.spots import SpotVideo
 
 __all__ = [
@@ -13,6 +14,7 @@ __all__ = [
     "Habit",
     "MovingShapes",
     "ParticleScenes",
+    "RandomShift",
     "SpotVideo",
     "mie_clips",
     "scene",

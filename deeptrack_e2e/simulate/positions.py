@@ -7,6 +7,7 @@ import numpy as np
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.simulate._deeptrack import dt
 
+_FIELD = dt.optical.scatterers.ScatteredField
 _SUPPLY = "let it resolve to (frames, positions), with each frame's (y, x) as an array (n, 2)"
 
 
@@ -25,7 +26,9 @@ def positioned(pipeline: dt.Feature) -> dt.Feature:
             raise InputError(f"{type(part).__name__} moves the pipeline's objects, so {_SUPPLY}")
     # DeepTrack has no public names for a microscope's two parts.
     sample, optics = microscopes[0]._sample, microscopes[0]._objective
-    positions = sample >> _Positions(region=optics.output_region, upscale=optics.upscale)
+    if np.any(np.not_equal(optics.upscale(), 1)):
+        raise InputError("in a sequence, DeepTrack enlarges each frame by `upscale` again; leave that out")
+    positions = sample >> _Positions(region=optics.output_region)
     return dt.Sequence(pipeline.feature & positions, sequence_length=pipeline.sequence_length)
 
 
@@ -34,6 +37,10 @@ class _Positions(dt.Feature):
 
     __distributed__ = False
 
-    def get(self, scatterers: list, region: Any, upscale: Any, **_: object) -> np.ndarray:
-        positions = np.reshape([scatterer.get_property("position")[:2] for scatterer in scatterers], (-1, 2))
-        return (positions - region[:2]) / np.resize(upscale, 2)
+    def get(self, scatterers: list, region: Any, **_: object) -> np.ndarray:
+        # DeepTrack places a volume within the output region, and a scattered field without regard to it.
+        positions = [
+            np.subtract(one.get_property("position")[:2], 0 if isinstance(one, _FIELD) else region[:2])
+            for one in scatterers
+        ]
+        return np.reshape(positions, (-1, 2))

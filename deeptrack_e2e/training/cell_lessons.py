@@ -26,7 +26,7 @@ def lessons(clips: Sequence[Clip], rng: np.random.Generator) -> dict:
     for _, labels, times, parents in clips:
         objects = []
         for ids in labels:
-            target, names, centres = _dense_targets(ids, parents)
+            target, names, centres = dense_targets(ids, parents)
             centres = centres + rng.normal(0, _MARKER_JITTER, centres.shape)
             objects.append((names, centres, count + np.arange(len(names))))
             count += len(names)
@@ -49,7 +49,7 @@ def lessons(clips: Sequence[Clip], rng: np.random.Generator) -> dict:
     }
 
 
-def _dense_targets(
+def dense_targets(
     ids: np.ndarray, parents: dict[int, int] | None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each pixel: inside, depth, offset, weight and `_necks`. Then objects' ids and centroids."""

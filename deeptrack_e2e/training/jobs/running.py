@@ -1,4 +1,4 @@
-"""Whole trainings, from a choice of data to a saved model, with checkpoints on the way."""
+"""From a model and its data to a saved file, with checkpoints on the way."""
 
 import logging
 import runpy
@@ -6,69 +6,16 @@ import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-from deeptrack_e2e import zoo
-from deeptrack_e2e._tensorflow import keras
 from deeptrack_e2e.errors import InputError
-from deeptrack_e2e.io.atomic import check_output
-from deeptrack_e2e.io.video import open_video
-from deeptrack_e2e.models import GNNTracker, MVAETracker
 from deeptrack_e2e.models.base import STEPS_PER_EPOCH, Tracker
 from deeptrack_e2e.models.loading import load
-from deeptrack_e2e.simulate import mie_clips
 from deeptrack_e2e.simulate._deeptrack import dt
 from deeptrack_e2e.training.callbacks import Checkpoint
-from deeptrack_e2e.training.review import review
 
 log = logging.getLogger("deeptrack_e2e")
-_ADAPTING_RATE = 1e-3
-
-
-def train_mvae(
-    output: Path,
-    video: Path | None = None,
-    pipeline: str | None = None,
-    epochs: int | None = None,
-    seed: int = 0,
-    resume: bool = False,
-    **selection: Any,
-) -> None:
-    """Adapt the default model to a video, or train a new one on `FILE.py:NAME` or on the Mie spheres."""
-    keras.utils.set_random_seed(seed)
-    if not video:
-        source = load_pipeline(pipeline) if pipeline else mie_clips()
-        train(MVAETracker(), source, output, resume, epochs or 500, seed=seed)
-        return
-    picture = output.with_suffix(".learned.png")
-    check_output(picture, [video])
-    model = load(zoo.DEFAULT)
-    model.optimizer.learning_rate = _ADAPTING_RATE
-    with open_video(video, **selection) as frames:
-        finish = partial(review, source=frames, picture=picture)
-        train(model, frames, output, resume, epochs or 50, finish, seed=seed, batch_size=6)
-
-
-def train_gnn(
-    output: Path,
-    video: Path | None = None,
-    tracks: Path | None = None,
-    pipeline: str | None = None,
-    epochs: int | None = None,
-    seed: int = 0,
-    resume: bool = False,
-    **selection: Any,
-) -> None:
-    """Teach `gnn-mie` a video's tracks, or train a new model on `FILE.py:NAME` or on the Mie spheres."""
-    keras.utils.set_random_seed(seed)
-    if not video:
-        source = load_pipeline(pipeline) if pipeline else mie_clips()
-        train(GNNTracker(), source, output, resume, epochs or 500, seed=seed)
-        return
-    with open_video(video, **selection) as frames:
-        train(load("gnn-mie"), frames, output, resume, epochs or 150, y=tracks, seed=seed)
 
 
 def train(

@@ -14,7 +14,7 @@ from deeptrack_e2e.io.atomic import check_output
 from deeptrack_e2e.models import SymmetricTracker
 from deeptrack_e2e.models.loading import load
 from deeptrack_e2e.simulate.named import for_training
-from deeptrack_e2e.training.jobs import load_pipeline, train
+from deeptrack_e2e.training.jobs.running import load_pipeline, train
 
 _EPOCHS, _FEWEST_EPOCHS, _EPOCHS_A_FRAME = 300, 60, 5
 # A few frames must not undo what the model knew.

@@ -1,0 +1,123 @@
+"""Recall and position error by distance from the centre."""
+
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import linear_sum_assignment
+
+from deeptrack_e2e import zoo
+from deeptrack_e2e.bias.saliency import saliency_differences
+from deeptrack_e2e.bias.views import Views
+from deeptrack_e2e.inference.network import Network, load_network
+from deeptrack_e2e.io.video import open_video
+from deeptrack_e2e.parallel import on_threads
+from deeptrack_e2e.tracks import Entities, Tracks
+
+BANDS = 10
+_VIEWS_A_BAND, _VIEWS_A_BATCH = 100, 20
+_GATE = 3.0
+_SCENE_SEED = 2027
+
+
+@dataclass(frozen=True)
+class Bias:
+    """How a model does across the frame.
+
+    Attributes:
+        sightings: One row for each object in each view: its `y` and `x` from -1 to 1, its `band`, whether it
+            was `found`, and the `error` in pixels.
+        saliency: By shift (y, x) from edge to edge: how much the map of the pixels that matter to an object
+            differs from that in the centre, from 0 to 1.
+        side: Of a view, in pixels.
+    """
+
+    sightings: pd.DataFrame
+    saliency: np.ndarray
+    side: int
+
+    def bands(self) -> pd.DataFrame:
+        """By square band, from the centre (0) to the edge (1): `objects`, `recall` and the median `error`."""
+        return self.sightings.groupby("band").agg(
+            objects=("found", "size"), recall=("found", "mean"), error=("error", "median")
+        )
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Draw the map, the bands and the saliency differences."""
+        from deeptrack_e2e.bias.picture import save_bias
+
+        save_bias(self, Path(path))
+
+
+def measure_bias(model: Any, video: Any = None, seed: int = 0, **selection: Any) -> Bias:
+    """Move a small view over a video, so that the same objects are seen in every band.
+
+    Args:
+        model: A zoo name, a `.keras` file or a tracker.
+        video: Anything that `track` reads. Its objects are those that the model finds in the whole frames.
+            By default, a simulation that suits the model, with its true objects.
+        seed: Fixes the views.
+        **selection: As `track` takes it.
+    """
+    network, rng = load_network(model), np.random.default_rng(seed)
+    video, truth = _simulation(model, network) if video is None else (video, None)
+    with open_video(video, **selection) as opened:
+        views = Views(opened, network, truth)
+    places = _places(views, rng)
+    batches = [places[first : first + _VIEWS_A_BATCH] for first in range(0, len(places), _VIEWS_A_BATCH)]
+    pieces = list(on_threads(lambda batch: views.find([views.cut(*place) for place in batch]), batches))
+    for number, piece in enumerate(pieces):
+        piece.frame[:] += number * _VIEWS_A_BATCH
+    candidates = Entities.concatenate(pieces)
+    kept = views.accepted(candidates)
+    view, position = candidates.frame[kept], candidates.position[kept]
+    rows = [_sightings(views, *place, position[view == n]) for n, place in enumerate(places)]
+    y, x, error = np.concatenate(rows).T
+    band = np.minimum(np.maximum(np.abs(y), np.abs(x)) * BANDS // 1, BANDS - 1) / BANDS
+    table = pd.DataFrame({"y": y, "x": x, "band": band, "found": np.isfinite(error), "error": error})
+    return Bias(table, saliency_differences(views), views.side)
+
+
+def _places(views: Views, rng: np.random.Generator) -> list[tuple[int, np.ndarray]]:
+    """Each view is aimed so that one object falls in a chosen band, or the inner ones would be empty."""
+    count, last = BANDS * _VIEWS_A_BAND, np.subtract(views.shape, views.side)
+    direction = rng.uniform(-1, 1, (count, 2))
+    aim = direction / np.abs(direction).max(axis=1, keepdims=True) * rng.random((count, 1))
+    objects = views.objects[rng.integers(len(views.objects), size=count)]
+    corners = np.clip(np.rint(objects[:, 1:] + 0.5 - (aim + 1) * views.side / 2), 0, last).astype(int)
+    return list(zip(objects[:, 0].astype(int).tolist(), corners, strict=True))
+
+
+def _sightings(views: Views, frame: int, corner: np.ndarray, found: np.ndarray) -> np.ndarray:
+    rows, places = views.expected(frame, corner)
+    distance, gate = np.linalg.norm(places[:, None] - found, axis=-1), max(_GATE, views.diameter / 3)
+    theirs, ours = linear_sum_assignment(np.minimum(distance, gate))
+    error = np.full(len(places), np.nan)
+    error[theirs] = np.where(distance[theirs, ours] < gate, distance[theirs, ours], np.nan)
+    # A cell's band is that of its whole, or the outer ones would be empty.
+    whole = views.objects[rows, 1:] - corner
+    return np.c_[(whole + 0.5) * 2 / views.side - 1, error]
+
+
+def _simulation(model: Any, network: Network) -> tuple[np.ndarray, Tracks]:
+    from deeptrack_e2e.simulate import SpotVideo, mie_clips
+    from deeptrack_e2e.simulate.named import with_truth
+    from deeptrack_e2e.simulate.spots import tracks_of
+
+    if network.card["kind"] == "cells":
+        name = "yeast-phase" if network.card["lineage"] == "budding" else "nuclei"
+        return with_truth(name, frames=12, side=384, count=60, seed=_SCENE_SEED)
+    if isinstance(model, str) and model in zoo.manifest() and model.endswith("-mie"):
+        np.random.seed(_SCENE_SEED)
+        clips = mie_clips(sequence_length=1, image_size=160, with_positions=True)
+        frames, positions = zip(*(clips.update()() for _ in range(12)), strict=True)
+        paths = np.full((12, max(len(p[0]) for p in positions), 2), np.nan)
+        for row, (places,) in zip(paths, positions, strict=True):
+            row[: len(places)] = places
+        return np.concatenate(frames), tracks_of(paths)
+    low, high = network.card["diameter_range"] or (5, 5)
+    width = min((low * high) ** 0.5 * (network.card["reduction"] or 1) / 3, 6)
+    return SpotVideo(12, (320, 320), round(250 / width**2), width, seed=_SCENE_SEED).resolve()

@@ -1,0 +1,80 @@
+"""Small views of a video, in which the same objects come to lie at any place."""
+
+from typing import Any
+
+import numpy as np
+
+from deeptrack_e2e.errors import InputError
+from deeptrack_e2e.inference.kinds import survey
+from deeptrack_e2e.inference.network import Network
+from deeptrack_e2e.inference.options import Options
+from deeptrack_e2e.io.frames import Video
+from deeptrack_e2e.linking.windows import Spool
+from deeptrack_e2e.tracks import Entities, Tracks
+
+_FRAMES = 12
+_DIAMETERS_A_SIDE, _SMALLEST_SIDE = 6, 64
+# Of a cell that the edge cuts, this much must be in view for it to count.
+_VISIBLE_SHARE = 0.5
+
+
+class Views:
+    """Some frames of a video, their objects, and a model that is set up for them.
+
+    Args:
+        video: The source of the views.
+        network: The model.
+        truth: The video's objects. Without it, what the model finds in the whole frames.
+
+    Attributes:
+        side: Of a view, in pixels.
+        diameter: Of a typical object.
+        objects: (n, 3): the frame among those read, y and x.
+    """
+
+    def __init__(self, video: Video, network: Network, truth: Tracks | None = None):
+        self._kind = kind = survey(video, network, Options())
+        self._frames, self._masks, objects = [], [], []
+        for number, index in enumerate(video.spread(_FRAMES)):
+            self._frames.append(kind.read(video, index))
+            known = kind.link(Spool([kind.find(self._frames[-1:], index)]), 1) if truth is None else truth
+            known = known.take(known.columns["frame"] == index)
+            objects.append(np.c_[np.full(len(known), number), known.columns["y"], known.columns["x"]])
+            self._masks += list(known.masks or [])
+        self.objects = np.concatenate(objects)
+        if not len(self.objects):
+            raise InputError(f"the model finds no objects in {video.name}, so there is nothing to measure")
+        self.diameter = kind.diameter or 5.0
+        self.side = max(_SMALLEST_SIDE, round(_DIAMETERS_A_SIDE * self.diameter))
+        if min(video.shape) < 1.5 * self.side:
+            raise InputError(
+                f"{video.name} is too small to move a view over; sides must be {1.5 * self.side:.0f} or more"
+            )
+        self.shape, kind.shape = video.shape, (self.side, self.side)
+
+    def cut(self, frame: int, corner: np.ndarray) -> Any:
+        """A view, as the model reads a frame."""
+        box = (..., *(slice(start, start + self.side) for start in corner))
+        read = self._frames[frame]
+        return tuple(part[box].copy() for part in read) if isinstance(read, tuple) else read[box].copy()
+
+    def expected(self, frame: int, corner: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The rows of the objects in a view, and their places there: of a cell, that of its visible part."""
+        places = self.objects[:, 1:] - corner
+        inside = (np.abs(places + 0.5 - self.side / 2) <= self.side / 2).all(axis=1)
+        rows = np.flatnonzero(inside & (self.objects[:, 0] == frame))
+        for row in rows if self._masks else ():
+            mask = self._masks[row]
+            pixels = np.argwhere(mask.pixels) + (mask.top, mask.left) - corner
+            visible = pixels[((pixels >= 0) & (pixels < self.side)).all(axis=1)]
+            places[row] = visible.mean(axis=0) if len(visible) >= _VISIBLE_SHARE * len(pixels) else np.nan
+        rows = rows[np.isfinite(places[rows, 0])]
+        return rows, places[rows]
+
+    def find(self, views: list[Any]) -> Entities:
+        """The candidates in some views."""
+        return self._kind.find(views, 0)
+
+    def accepted(self, candidates: Entities) -> np.ndarray:
+        """The rows of those that pass on their own view's evidence."""
+        return self._kind.alone(candidates)
