@@ -1,6 +1,6 @@
 """Time everything that users call, beside the peers where there are any.
 
-    python benchmarks/speed.py [predict models length link train simulate arithmetic]
+    python benchmarks/speed.py [predict models graph length link train simulate arithmetic]
 
 Prints Markdown tables. Run it on an idle machine. `length` needs 3 GB of temporary disk space.
 """
@@ -10,6 +10,7 @@ import shutil
 import sys
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -44,7 +45,7 @@ linked = linked.rename(columns={"track_id": "particle"})""",
 PEER = (
     "import sys, pandas\npoints = pandas.read_csv(sys.argv[1])\n{}\nlinked.to_csv(sys.argv[2], index=False)"
 )
-PATIENCE = 5
+PATIENCE = 3
 
 
 def link_f1(table: Path, truth: Any) -> float:
@@ -115,6 +116,51 @@ def models(folder: Path) -> Rows:
             ]
 
 
+def graph(folder: Path) -> Rows:
+    from deeptrack_e2e.inference.apr import image_graph
+    from deeptrack_e2e.training.samples import prepare
+
+    yield [
+        "Frames",
+        "Side",
+        "Spots",
+        "Nodes a frame",
+        "`gnn-mie`, ms a frame",
+        "Its MB",
+        "`mvae-mie`, ms a frame",
+    ]
+    source, output = folder / "video.tif", folder / "ours.csv"
+    for frames, side, count in (
+        (6, 256, 2500),
+        (32, 256, 10),
+        (32, 512, 10),
+        (16, 1024, 10),
+        (8, 2048, 10),
+        (8, 2048, 1000),
+    ):
+        video = SpotVideo(frames, (side, side), count, width=1.2, contrast=80, seed=0).resolve()[0]
+        tifffile.imwrite(source, video)
+        # The thesis's worst case has a node for each pixel.
+        error = 0.01 if count > 2000 else 4
+        nodes = len(image_graph(prepare(video[:1])[0][..., 0], error, 2).nodes)
+        megabytes = measured(
+            PROGRAM, "predict", source, "--model", "gnn-mie", "--apr-error", error, "-o", output
+        )[1]
+        ours, theirs = (
+            min(seconds_of(partial(deeptrack_e2e.track, video, diameter=4, **options)) for _ in range(2))
+            for options in ({"model": "gnn-mie", "apr_error": error}, {"model": "mvae-mie"})
+        )
+        yield [
+            frames,
+            side,
+            count,
+            nodes,
+            round(1e3 * ours / frames),
+            megabytes,
+            round(1e3 * theirs / frames),
+        ]
+
+
 def length(folder: Path) -> Rows:
     yield ["Frames of 512 x 512 with 200 spots", "Seconds", "MB", "Rows"]
     video = (SpotVideo(250, (512, 512), 200, seed=0).resolve()[0] // 2).astype("uint8")
@@ -169,6 +215,7 @@ def train(folder: Path) -> Rows:
     yield ["Training", "Seconds to the first step", "Steps a second", "Share of the time waiting for data"]
     for name, model, pipeline in (
         ("`MVAETracker` on Mie spheres", deeptrack_e2e.models.MVAETracker(), mie_clips()),
+        ("`GNNTracker` on Mie spheres", deeptrack_e2e.models.GNNTracker(), mie_clips()),
         (
             "`SymmetricTracker` on `amoeboids`",
             deeptrack_e2e.models.SymmetricTracker(),
@@ -230,7 +277,9 @@ def arithmetic(folder: Path) -> Rows:
 
 
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (predict, models, length, link, train, simulate, arithmetic)}
+    tables = {
+        table.__name__: table for table in (predict, models, graph, length, link, train, simulate, arithmetic)
+    }
     with TemporaryDirectory() as scratch:
         for name in sys.argv[1:] or tables:
             rows = tables[name](Path(scratch))

@@ -29,8 +29,12 @@ def measured(*command: Any, limit: float = 3600) -> tuple[float, float]:
     return seconds, megabytes
 
 
+def _shown(cell: Any) -> str:
+    return str(cell) if not isinstance(cell, float) else f"{cell:.0f}" if abs(cell) >= 100 else f"{cell:.3g}"
+
+
 def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     """As Markdown, each row as soon as it is measured."""
     print(f"\n| {' | '.join(header)} |\n{'|---' * len(header)}|")
     for row in rows:
-        print(f"| {' | '.join(f'{c:.3g}' if isinstance(c, float) else str(c) for c in row)} |", flush=True)
+        print(f"| {' | '.join(_shown(c) for c in row)} |", flush=True)

@@ -1,8 +1,14 @@
+import os
+
 import numpy as np
 import pytest
 from click.testing import CliRunner
 
 from deeptrack_e2e.cli.main import main
+
+if "PYTEST_XDIST_WORKER" in os.environ:
+    # The workers already fill the cores, and TensorFlow's idle threads would spin on them.
+    os.environ.update(TF_NUM_INTRAOP_THREADS="1", TF_NUM_INTEROP_THREADS="1", OMP_NUM_THREADS="1")
 
 
 @pytest.fixture(autouse=True)

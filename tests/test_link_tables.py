@@ -51,7 +51,7 @@ def test_a_trackpy_table_keeps_its_columns_and_its_earlier_ids():
 def test_a_trackmate_table_is_read_as_it_is_saved():
     Path("spots.csv").write_text(TRACKMATE)
     assert run("spots.csv", "-o", "out.csv").exit_code == 0
-    written = pd.read_csv("out.csv", dtype=str).drop(columns="link_score")
+    written = pd.read_csv("out.csv", dtype={"TRACK_ID": str}).drop(columns="link_score")
     assert written.to_csv(index=False).splitlines() == [
         "frame,particle,y,x,score,LABEL,ID,TRACK_ID,QUALITY,z,POSITION_T",
         "0,1,5.1,1.0,1.0,ID5,5,0,3.25,0.0,0.0",

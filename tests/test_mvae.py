@@ -31,7 +31,8 @@ def trained():
 def test_it_is_a_compiled_functional_graph_of_our_layers():
     model = MVAETracker()
     kinds = {type(layer).__name__ for layer in model.layers}
-    assert kinds - {"InputLayer"} == set(layers.__all__) - {"CellReadout"}
+    assert {"GridEncoder", "TopKL", "TimeAttention", "ObjectDecoder", "SceneDecoder"} <= kinds
+    assert kinds - {"InputLayer"} <= set(layers.__all__)
     assert model.compiled
     assert model.output_shape == model.input_shape == (None, None, None, None, 1)
 

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 import types
+from fractions import Fraction
 
 import av
 import imagecodecs
@@ -33,8 +34,9 @@ def write_folder(path, video, suffix=".png"):
 
 def write_movie(path, video, codec="libx264", pixels="yuv420p", **options):
     with av.open(str(path), "w", options=options) as container:
-        stream = container.add_stream(codec, rate=av.utils.Fraction(30000, 1001))
-        stream.height, stream.width, stream.pix_fmt = *video.shape[1:], pixels
+        stream = container.add_stream(codec, rate=Fraction(30000, 1001))
+        encoder = stream.codec_context
+        encoder.height, encoder.width, encoder.pix_fmt = *video.shape[1:], pixels
         for frame in video:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="gray")))
         container.mux(stream.encode())
@@ -272,3 +274,16 @@ def test_a_nikon_files_loops_are_its_axes(tmp_path, monkeypatch):
     with open_video(tmp_path / "a.nd2", z=3, channel="b") as video:
         np.testing.assert_array_equal(list(video), stack[:, 3, 1])
         assert (video.calibration.pixel_size, video.calibration.frame_interval) == (0.2, 0.2)
+
+
+def test_a_movie_whose_title_is_not_utf8_opens(clip, tmp_path):
+    with av.open(tmp_path / "a.avi", "w") as container:
+        container.metadata["title"] = "1 ?m beads"
+        stream = container.add_stream("ffv1", 10, width=64, height=48, pix_fmt="gray")
+        for frame in [*(av.VideoFrame.from_ndarray(pixels, "gray") for pixels in clip), None]:
+            container.mux(stream.encode(frame))
+    content = (tmp_path / "a.avi").read_bytes()
+    assert b"1 ?m" in content
+    (tmp_path / "a.avi").write_bytes(content.replace(b"1 ?m", "1 µm".encode("latin-1")))
+    with open_video(tmp_path / "a.avi") as video:
+        np.testing.assert_array_equal(video[3], clip[3])

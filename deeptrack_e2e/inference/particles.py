@@ -27,7 +27,7 @@ from deeptrack_e2e.tracks import Entities, Tracks
 # Weak candidates go to the linker too, which keeps those that continue a track.
 _MIN_SCORE, _MIN_PAIR_SCORE = 0.05, 0.02
 # Keeps what a ruined model says finite.
-_LARGEST = 1e6
+_SANE = 1e-6, 1e6
 
 
 class Particles(Kind):
@@ -68,8 +68,8 @@ class Particles(Kind):
         frame = found["frame"][cell].astype(int)
         measurements = {
             "uncertainty": found["uncertainty"][chosen] * scale,
-            "diameter": np.minimum(found["size"][chosen], _LARGEST) * (DIAMETERS_A_SIZE * scale),
-            "contrast": np.minimum(found["contrast"][chosen], _LARGEST) * survey.noise,
+            "diameter": np.clip(found["size"][chosen], *_SANE) * (DIAMETERS_A_SIZE * scale),
+            "contrast": np.clip(found["contrast"][chosen], *_SANE) * survey.noise,
             "polarity": found["polarity"][chosen],
         }
         measurements |= measure_intensity(raw, frame, position[chosen], survey.diameter or 5.0 * scale)

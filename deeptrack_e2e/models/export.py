@@ -60,4 +60,7 @@ def _segment_sum(graph: Any, node: Any, name: str, _: Any) -> None:
 
 
 _INT64 = 7  # ONNX's number for the type
-_HANDLERS = {"ResizeNearestNeighbor": (_doubling, []), "UnsortedSegmentSum": (_segment_sum, [])}
+_HANDLERS: dict[str, Any] = {
+    "ResizeNearestNeighbor": (_doubling, []),
+    "UnsortedSegmentSum": (_segment_sum, []),
+}

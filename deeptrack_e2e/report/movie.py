@@ -34,7 +34,8 @@ def save_movie(tracks: Tracks, video: Any, path: Path) -> None:
         painter = _Painter(tracks, footage)
         with av.open(str(scratch), "w", options={"movflags": "faststart"}) as movie:
             stream = movie.add_stream("libx264", _rate(tracks, footage), {"crf": "20", "preset": "veryfast"})
-            stream.width, stream.height, stream.pix_fmt = *painter.size, "yuv420p"
+            codec = stream.codec_context
+            codec.width, codec.height, codec.pix_fmt = *painter.size, "yuv420p"
             for picture in painter.pictures():
                 movie.mux(stream.encode(av.VideoFrame.from_ndarray(picture, format="rgb24")))
             movie.mux(stream.encode())

@@ -20,7 +20,8 @@ class MovieStack(Stack):
         self._path = path
         with parsing(path, "a video"), self._open() as container:
             stream = container.streams.video[0]
-            shape, pixels = (stream.height, stream.width), stream.format
+            codec = stream.codec_context
+            shape, pixels = (codec.height, codec.width), codec.format
             if pixels is None:
                 raise EOFError("it has no frame that can be decoded")
             check_size(str(path), [stream.frames or 1], shape)
@@ -50,7 +51,7 @@ class MovieStack(Stack):
 
     def _open(self) -> av.container.InputContainer:
         # Absolute, so that FFmpeg never takes a name with a colon for an address.
-        return av.open(str(self._path.absolute()), metadata_errors="ignore")
+        return av.open(str(self._path.absolute()))
 
     def _decode(self, index: int) -> av.VideoFrame:
         if index == self._next - 1:
