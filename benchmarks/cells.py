@@ -21,6 +21,7 @@ from timing import PROGRAM, measured, print_table
 from deeptrack_e2e import Tracks, link, track
 from deeptrack_e2e.linking.assignment import components
 from deeptrack_e2e.linking.kalman import kalman_links
+from deeptrack_e2e.linking.similarity import SIMILARITIES
 from deeptrack_e2e.metrics import mask_metrics
 from deeptrack_e2e.simulate import Habit
 from deeptrack_e2e.simulate.named import with_truth
@@ -95,9 +96,9 @@ def by_kalman(tracks: Tracks, *settings: Any) -> Tracks:
 
 
 def ablation() -> Rows:
-    yield ["100 - AF50", "TS", "TS-L2", "TS-Shape", "Kalman, as published", "Kalman, tuned on the truth"]
+    yield ["100 - AF50", "Default", "TS", "TS-L2", "TS-Shape", "Kalman, as published", "Kalman, tuned on the truth"]
     for name in ("arrows-tr-2", "amoeboids-rp-1-5"):
-        runs = [tracked(name, similarity=s, fill_gaps=False) for s in ("ts", "ts-l2", "ts-shape", "kalman")]
+        runs = [tracked(name, similarity=s, fill_gaps=False) for s in SIMILARITIES]
         tuned = max(mean_scores(name, [by_kalman(t, *grid) for t in runs[0]])["af50"] for grid in KALMAN_GRID)
         yield [name, *(100 - mean_scores(name, results)["af50"] for results in runs), 100 - tuned]
 

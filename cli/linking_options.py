@@ -29,8 +29,8 @@ _SHARED = (
     lineage_option,
     click.option(
         "--similarity",
-        type=click.Choice(["ts", "ts-l2", "ts-shape", "kalman"]),
-        show_default="ts",
+        type=click.Choice(["ts+motion", "ts", "ts-l2", "ts-shape", "kalman"]),
+        show_default="ts+motion",
         help="How cells' local tracks are compared.",
     ),
     tracking_range_option,

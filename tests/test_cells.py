@@ -95,7 +95,7 @@ def test_an_empty_field_has_no_cells():
     assert not np.any(list(found.label_frames()))
 
 
-@pytest.mark.parametrize("similarity", ["ts", "ts-l2", "ts-shape", "kalman"])
+@pytest.mark.parametrize("similarity", ["ts+motion", "ts", "ts-l2", "ts-shape", "kalman"])
 def test_every_similarity_links_a_calm_colony(similarity, colony):
     video, labels, _ = colony
     found = link(labels[:8] * 7 % 251, images=video[:8], model="yeast", similarity=similarity)

@@ -91,9 +91,10 @@ def test_the_networks_do_the_work(colony):
     video, labels = colony
     keras.utils.set_random_seed(0)
     model, fresh = load("yeast"), SymmetricTracker()
-    assert mask_metrics(link(labels, images=video, model=model).label_frames(), labels)["af50"] > 98
+    by_network = {"images": video, "model": model, "similarity": "ts"}
+    assert mask_metrics(link(labels, **by_network).label_frames(), labels)["af50"] > 98
     model.follow.set_weights(fresh.follow.get_weights())
-    assert mask_metrics(link(labels, images=video, model=model).label_frames(), labels)["af50"] < 70
+    assert mask_metrics(link(labels, **by_network).label_frames(), labels)["af50"] < 70
     assert not sum(len(points) for points in fresh.predict_and_detect(video)) or (
         mask_metrics(fresh.track(video).label_frames(), labels)["segmentation_f"] < 0.1
     )

@@ -6,13 +6,20 @@ import numpy as np
 
 from deeptrack_e2e.inference.network import Network
 from deeptrack_e2e.inference.normalise import reduce, without_holes
-from deeptrack_e2e.inference.rescale import contrast_level, flat_planes, in_contrast_units, typical_diameter
+from deeptrack_e2e.inference.rescale import (
+    contrast_above_noise,
+    flat_planes,
+    in_contrast_units,
+    typical_diameter,
+)
 from deeptrack_e2e.inference.segmentation import Maps
 
 ZOOMS = (1 / 8, 1 / 4, 1 / 2, 1, 2)
 LARGEST_ZOOM = 3.0
 _PATCH, _SMALLEST_SIDE = 1024, 24
 _REFINEMENTS = 3
+# Noise that is enlarged this much passes for cells whose mean score is below this. Noisy cells' is above.
+_ENLARGED, _CREDIBLE = 1.5, 0.82
 
 
 def find_cell_diameter(frames: Sequence[np.ndarray], network: Network) -> float | None:
@@ -35,6 +42,8 @@ def find_cell_diameter(frames: Sequence[np.ndarray], network: Network) -> float 
         if diameter is None:
             break
         areas, score = _cells(patches, network, min(wanted / diameter, LARGEST_ZOOM))
+        if diameter < wanted / _ENLARGED and (score - _CREDIBLE)[score > 0.5].sum() <= 0:
+            return None
         earlier, diameter = (
             diameter,
             typical_diameter(areas[score > 0.5]) if (score > 0.5).any() else diameter,
@@ -46,7 +55,7 @@ def find_cell_diameter(frames: Sequence[np.ndarray], network: Network) -> float 
 
 def _cells(patches: Sequence[np.ndarray], network: Network, zoom: float) -> tuple[np.ndarray, np.ndarray]:
     flat = [flat_planes(planes, zoom) for planes in patches]
-    contrast, areas, scores = contrast_level(flat), [], []
+    contrast, areas, scores = contrast_above_noise(flat, zoom), [], []
     for frame in flat:
         maps = Maps.of(in_contrast_units(frame, contrast), network)
         labels, score = maps.cells(frame.shape[:2])

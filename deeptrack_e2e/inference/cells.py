@@ -12,12 +12,11 @@ from deeptrack_e2e.inference.network import Network
 from deeptrack_e2e.inference.normalise import without_holes
 from deeptrack_e2e.inference.options import Options
 from deeptrack_e2e.inference.rescale import (
-    contrast_level,
+    contrast_above_noise,
     flat_planes,
     in_contrast_units,
     model_planes,
     with_channels,
-    zoomed_shape,
 )
 from deeptrack_e2e.inference.segmentation import Maps
 from deeptrack_e2e.io.frames import Video
@@ -46,7 +45,7 @@ class Cells(Kind):
         ]
         self.diameter = options.get("diameter") or diameter or find_cell_diameter(frames, network)
         self.zoom = min(wanted / (self.diameter or wanted), LARGEST_ZOOM)
-        self.contrast = contrast_level([flat_planes(planes, self.zoom) for planes in frames])
+        self.contrast = contrast_above_noise([flat_planes(planes, self.zoom) for planes in frames], self.zoom)
         if self.diameter and self.diameter * self.zoom < wanted / 1.3:
             self.warnings.append(
                 f"the cells are about {self.diameter:.1f} px wide, and this model needs "
@@ -111,7 +110,7 @@ class Cells(Kind):
             measured |= dict(zip(NECK, entities.measurements["looks"][rows, 2:4].T, strict=True))
             return dict(zip("yx", entities.position[rows].T.round(4), strict=True)) | measured
 
-        linker = SymmetricLinker(self.network, self.options, zoomed_shape(self.shape, self.zoom), self.zoom)
+        linker = SymmetricLinker(self.network, self.options, self.shape, self.zoom, spool.sample())
         table = gather(spool, linker, columns, threads)
         kept = table.vouched(linker.threshold)
         table.keep(kept)

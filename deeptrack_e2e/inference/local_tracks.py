@@ -7,9 +7,11 @@ import numpy as np
 
 from deeptrack_e2e.inference.network import Network
 from deeptrack_e2e.inference.options import Options
+from deeptrack_e2e.inference.rescale import zoomed_shape
 from deeptrack_e2e.linking.graph import nearest
 from deeptrack_e2e.linking.kalman import PUBLISHED_GATE, PUBLISHED_MEMORY, kalman_links
-from deeptrack_e2e.linking.similarity import LocalTracks, link_local_tracks
+from deeptrack_e2e.linking.linker import OVERLAP, Evidence, MotionLinker, Rules
+from deeptrack_e2e.linking.similarity import SIMILARITIES, LocalTracks, link_local_tracks
 from deeptrack_e2e.linking.windows import Decisions
 from deeptrack_e2e.tracks import Entities
 
@@ -22,18 +24,27 @@ _STEPS_A_BATCH = 256
 
 
 class SymmetricLinker:
-    """Links a window of cells, whose frames were rescaled by `zoom` to `shape`."""
+    """Links a window of cells, in frames of `shape` that were rescaled by `zoom`. `sample` fits motion."""
 
-    def __init__(self, network: Network, options: Options, shape: tuple[int, int], zoom: float):
-        self._network, self._shape, self._zoom = network, shape, zoom
-        self.threshold, self.similarity = options.get("threshold", 0.5), options.get("similarity", "ts")
+    def __init__(
+        self, network: Network, options: Options, shape: tuple[int, ...], zoom: float, sample: Entities
+    ):
+        self._network, self._shape, self._zoom = network, zoomed_shape(shape, zoom), zoom
+        self.threshold, self.similarity = (
+            options.get("threshold", 0.5),
+            options.get("similarity", SIMILARITIES[0]),
+        )
         self.tracking_range = options.get("tracking_range", network.card["tracking_range"])
         kalman, widest = self.similarity == "kalman", 2 * self.tracking_range - 1
         self.search_range = options.get("search_range", PUBLISHED_GATE if kalman else None)
         self.memory = (
             options.get("memory", PUBLISHED_MEMORY) if kalman else min(options.get("memory", widest), widest)
         )
-        self.margin = 2 * (self.memory + self.tracking_range) + 2
+        self.margin = 2 * (self.memory + self.tracking_range) + 2 + OVERLAP
+        self._motion = None
+        if self.similarity == "ts+motion":
+            rules = Rules(shape, self.search_range, False, 0, diameter=network.card["diameter"] / zoom)
+            self._motion = MotionLinker(_certain(sample, self._kept(sample)), _evidence, rules)
 
     def settings(self) -> dict[str, Any]:
         """What was used."""
@@ -42,8 +53,7 @@ class SymmetricLinker:
         }
 
     def __call__(self, entities: Entities) -> Decisions:
-        # A doubtful cell stays if its track has a sure one.
-        kept, frame = entities.score >= self.threshold / 2, entities.frame
+        kept, frame = self._kept(entities), entities.frame
         rows, looks = np.flatnonzero(kept), entities.measurements["looks"]
         if self.similarity == "kalman":
             links = kalman_links(frame, entities.position, rows, self.search_range, self.memory)
@@ -56,8 +66,33 @@ class SymmetricLinker:
             place, entities.measurements["window"], looks[:, :2] / 2, self._network.card["diameter"] / 2
         )
         reach = (self.search_range or np.inf) * self._zoom / 2
-        edges, similarity = link_local_tracks(tracks, frame, rows, self.similarity, self.memory, reach)
+        measure, by_motion = self.similarity.removesuffix("+motion"), self._by_motion(entities, kept)
+        edges, similarity = link_local_tracks(tracks, frame, rows, measure, self.memory, reach, by_motion)
         return Decisions.of(kept, entities.score, edges.source, edges.target, similarity)
+
+    def _kept(self, entities: Entities) -> np.ndarray:
+        # A doubtful cell stays if its track has a sure one.
+        return entities.score >= self.threshold / 2
+
+    def _by_motion(
+        self, entities: Entities, kept: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
+        """The local tracker sees one cell at a time, and so misses how a whole sheet or stage moves."""
+        # Nothing was fitted if the sample had no cells.
+        if self._motion is None or not self._motion.reach or not kept.any():
+            return None
+        rows, decided = np.flatnonzero(kept), self._motion(_certain(entities, kept))
+        linked = decided.previous >= 0
+        return rows[decided.previous[linked]], rows[linked], decided.link_score[linked]
+
+
+def _certain(entities: Entities, kept: np.ndarray) -> Entities:
+    count, area = int(kept.sum()), {"area": entities.measurements["area"][kept]}
+    return Entities(entities.frame[kept], entities.position[kept], np.ones(count), np.full(count, -1), area)
+
+
+def _evidence(cells: Entities) -> Evidence:
+    return Evidence(cells, features=np.c_[np.log(cells.measurements["area"]), cells.measurements["area"]])
 
 
 def states(position: np.ndarray, velocity: np.ndarray, gap: np.ndarray, shape: Sequence[int]) -> np.ndarray:

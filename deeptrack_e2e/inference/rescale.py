@@ -1,15 +1,17 @@
 """Frames of cells as the segmenter sees them: at its own scale, with no background and unit contrast."""
 
+import math
 from collections.abc import Iterable, Sequence
 
 import cv2
 import numpy as np
 
-from deeptrack_e2e.inference.normalise import flatten, reduce, without_holes
+from deeptrack_e2e.inference.normalise import flatten, noise_level, reduce, without_holes
 from deeptrack_e2e.io.frames import Video
 
 _BACKGROUND_BLOCK, _CONTRAST_BLOCK = 32, 24
 _BRIGHTEST = 30
+_NOISES_A_CONTRAST = 2.0
 
 
 def zoomed_shape(shape: Sequence[int], zoom: float) -> tuple[int, int]:
@@ -55,6 +57,13 @@ def contrast_level(flat_frames: Sequence[np.ndarray]) -> float:
         return 1.0
     busy = blocks[blocks > min(3 * np.quantile(blocks, 0.1), 0.5 * blocks.max())]
     return float(np.quantile(busy, 0.7, weights=busy, method="inverted_cdf"))
+
+
+def contrast_above_noise(flat_frames: Sequence[np.ndarray], zoom: float) -> float:
+    """The same, but an empty field's noise is not blown up until it looks like cells."""
+    # Enlarging smooths the noise, so it is measured in the camera's pixels.
+    noise = noise_level([reduce(frame.mean(axis=-1), math.ceil(zoom - 0.25) or 1) for frame in flat_frames])
+    return max(contrast_level(flat_frames), _NOISES_A_CONTRAST * noise)
 
 
 def in_contrast_units(flat: np.ndarray, contrast: float) -> np.ndarray:

@@ -23,7 +23,7 @@ _SMALLEST_AREA = 12
 _GROWN = np.log(300)
 # The log odds that a region is a cell, by its cues: its size, doubt and depth, and how far its offsets miss
 # its centroid. Fitted by `benchmarks/calibration.py`.
-WEIGHTS = np.array([-8.0, 0.5, -10.0, 8.0, -1.5])
+WEIGHTS = np.array([-1.16, -0.48, -8.73, 3.51, -2.79])
 
 
 @dataclass(frozen=True)

@@ -59,7 +59,7 @@ def track(
         threshold: How probable a point must be, given its neighbouring frames, to be kept. By default 0.5.
         link_by: Of particles: "both", or "motion" or "attention" to see what each achieves alone.
         lineage: "none", "division" or "budding".
-        similarity: Of cells: "ts", "ts-l2", "ts-shape" or "kalman".
+        similarity: Of cells: "ts+motion", "ts", "ts-l2", "ts-shape" or "kalman".
         tracking_range: Of cells: how many frames a local track reaches each way.
         fill_gaps: Whether missed frames get interpolated rows. By default cells do, and particles don't.
         apr_error: Of a graph network: how far the image may vary within a node, in units of its noise.

@@ -8,11 +8,15 @@ from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.linking.assignment import match_by_gap
 from deeptrack_e2e.linking.graph import Edges, nearest
 
-SIMILARITIES = ("ts", "ts-l2", "ts-shape", "kalman")
+SIMILARITIES = ("ts+motion", "ts", "ts-l2", "ts-shape", "kalman")
 LONGEST_RANGE = 15
 CANDIDATES = 6
 # Two local tracks that agree in one direction of time alone reach about 0.5.
 ACCEPTED = 0.3
+# Across a gap there are fewer frames to disagree in, and a false link also paints false masks.
+ACCEPTED_ACROSS_GAPS = 0.5
+# What a link gains if the motion is sure: enough to stand alone, too little to overrule agreeing tracks.
+MOTION_WEIGHT = 0.7
 
 
 def check_tracking_range(tracking_range: int) -> None:
@@ -83,22 +87,39 @@ class LocalTracks:
 
 
 def link_local_tracks(
-    tracks: LocalTracks, frame: np.ndarray, rows: np.ndarray, measure: str, memory: int, search_range: float
+    tracks: LocalTracks,
+    frame: np.ndarray,
+    rows: np.ndarray,
+    measure: str,
+    memory: int,
+    search_range: float,
+    by_motion: tuple[np.ndarray, np.ndarray, np.ndarray] | None = None,
 ) -> tuple[Edges, np.ndarray]:
-    """The links among `rows` of the entities, and their similarities. `search_range` is for one frame."""
-    links, scores, ends, starts = [], [np.empty(0)], rows, rows
+    """The links among `rows` of the entities, and their similarities.
+
+    `search_range` is for one frame. `by_motion` has the source, target and probability of the links that the
+    motion suggests between neighbouring frames.
+    """
+    edges = _candidates(tracks, frame, rows, rows, 1, search_range)
+    support = np.zeros(len(edges))
+    if by_motion is not None:
+        source, target, chance = by_motion
+        step = tracks.position[target] - tracks.position[source]
+        # A pair that is listed twice counts with its support.
+        edges = Edges.concatenate([Edges(source, target, np.ones(len(source), int), step), edges])
+        first = np.unique(edges.source * len(frame) + edges.target, return_index=True)[1]
+        edges, support = edges[first], MOTION_WEIGHT * np.append(chance, support)[first]
+    near = tracks.similarity(edges.source, edges.target, 1, measure)
+    chosen = match_by_gap(edges, near + support - ACCEPTED, len(frame))
+    links, near = edges[chosen], np.maximum(near, support)[chosen]
     # Only what is left after neighbouring frames is compared across gaps.
-    for gaps in (range(1, 2), range(2, min(memory + 1, 2 * tracks.reach) + 1)):
-        pieces = [_candidates(tracks, frame, ends, starts, gap, search_range) for gap in gaps]
-        alike = [
-            tracks.similarity(p.source, p.target, gap, measure) for gap, p in zip(gaps, pieces, strict=True)
-        ]
-        edges, similarity = Edges.concatenate(pieces), np.concatenate([np.empty(0), *alike])
-        chosen = match_by_gap(edges, similarity - ACCEPTED, len(frame))
-        links.append(edges[chosen])
-        scores.append(similarity[chosen])
-        ends, starts = np.setdiff1d(ends, links[-1].source), np.setdiff1d(starts, links[-1].target)
-    return Edges.concatenate(links), np.concatenate(scores)
+    ends, starts = np.setdiff1d(rows, links.source), np.setdiff1d(rows, links.target)
+    gaps = range(2, min(memory + 1, 2 * tracks.reach) + 1)
+    pieces = [_candidates(tracks, frame, ends, starts, gap, search_range) for gap in gaps]
+    alike = [tracks.similarity(p.source, p.target, gap, measure) for gap, p in zip(gaps, pieces, strict=True)]
+    edges, far = Edges.concatenate(pieces), np.concatenate([np.empty(0), *alike])
+    chosen = match_by_gap(edges, far - ACCEPTED_ACROSS_GAPS, len(frame))
+    return Edges.concatenate([links, edges[chosen]]), np.append(near, far[chosen])
 
 
 def _candidates(
