@@ -6,7 +6,8 @@ Prints `WEIGHTS` for `inference/segmentation.py` and for `linking/budding.py`.
 """
 
 import sys
-from collections.abc import Callable
+from itertools import product
+from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
@@ -26,6 +27,10 @@ from deeptrack_e2e.training.cell_clips import prepare
 
 # Apart from the seeds that any score is measured on.
 SEED = 500
+# Other segmenters and curators draw tighter outlines, and leave a line between cells.
+AREA_SHARES = (1, 0.85, 0.7)
+# What common sense expects of each cue. Simulated colonies are tidier than real ones, so it is held to.
+BUD_PRIOR = np.array([4.0, -10.0, -10.0, -10.0, 5.0, 3.0, -4.0, -3.0, -3.0, 2.0, -3.0, 3.0])
 Lessons = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
@@ -47,7 +52,7 @@ def regions() -> Lessons:
 
 
 def buds() -> Lessons:
-    """Every newcomer's candidates in tracked colonies, with and without the model's necks."""
+    """Every newcomer's candidates in tracked colonies, with and without necks, and with tighter outlines."""
     rng, cues, right, groups = np.random.default_rng(SEED), [], [], []
     for number in range(16):
         habit = Habit(cycle=rng.uniform(8, 30), spacing=rng.uniform(0.85, 1), aspect=rng.uniform(1.05, 1.35))
@@ -59,8 +64,9 @@ def buds() -> Lessons:
         places = (np.c_[table["frame"] * 1e4, table["y"], table["x"]] for table in (true, found))
         distance, row = cKDTree(next(places)).query(next(places))
         identity, parent = (np.where(distance < 5, true[key][row], -2) for key in ("particle", "parent"))
-        for columns in (found, {name: c for name, c in found.items() if name not in budding.NECK}):
-            cells = budding.Cells(columns, video.shape[1:])
+        bare = {name: values for name, values in found.items() if name not in budding.NECK}
+        for columns, share in product((found, bare), AREA_SHARES):
+            cells = budding.Cells(columns | {"area": share * found["area"]}, video.shape[1:])
             bud, candidate = cells.pairs()
             cues.append(cells.cues(bud, candidate)[0])
             right.append((parent[bud] > 0) & (parent[bud] == identity[candidate]))
@@ -68,7 +74,9 @@ def buds() -> Lessons:
     return np.vstack(cues), np.concatenate(right), np.unique(np.concatenate(groups), return_inverse=True)[1]
 
 
-def fitted(cues: np.ndarray, right: np.ndarray, group: np.ndarray) -> list[float]:
+def fitted(
+    cues: np.ndarray, right: np.ndarray, group: np.ndarray, prior: Any, firmness: float
+) -> list[float]:
     """Logistic regression in which at most one row of a group is right."""
 
     def loss(weights: np.ndarray) -> float:
@@ -76,13 +84,14 @@ def fitted(cues: np.ndarray, right: np.ndarray, group: np.ndarray) -> list[float
         return (
             np.log1p(np.bincount(group, np.exp(logits))).sum()
             - logits[right].sum()
-            + 0.05 * weights @ weights
+            + firmness * np.sum((weights - prior) ** 2)
         )
 
     return minimize(loss, np.zeros(cues.shape[1])).x.round(2).tolist()
 
 
 if __name__ == "__main__":
-    lessons: dict[str, Callable[[], Lessons]] = {"regions": regions, "buds": buds}
-    for name in sys.argv[1:] or lessons:
-        print(name, fitted(*lessons[name]()), flush=True)
+    fits = {"regions": (regions, 0, 0.05), "buds": (buds, BUD_PRIOR, 2.0)}
+    for name in sys.argv[1:] or fits:
+        lessons, prior, firmness = fits[name]
+        print(name, fitted(*lessons(), prior, firmness), flush=True)

@@ -96,7 +96,15 @@ def by_kalman(tracks: Tracks, *settings: Any) -> Tracks:
 
 
 def ablation() -> Rows:
-    yield ["100 - AF50", "Default", "TS", "TS-L2", "TS-Shape", "Kalman, as published", "Kalman, tuned on the truth"]
+    yield [
+        "100 - AF50",
+        "Default",
+        "TS",
+        "TS-L2",
+        "TS-Shape",
+        "Kalman, as published",
+        "Kalman, tuned on the truth",
+    ]
     for name in ("arrows-tr-2", "amoeboids-rp-1-5"):
         runs = [tracked(name, similarity=s, fill_gaps=False) for s in SIMILARITIES]
         tuned = max(mean_scores(name, [by_kalman(t, *grid) for t in runs[0]])["af50"] for grid in KALMAN_GRID)

@@ -14,7 +14,7 @@ WATCHED = 12
 # Areas, as shares of a grown cell's: a larger newcomer is no bud, and a bud this large may leave.
 LARGEST_BUD, RIPE = 0.5, 0.55
 # The log odds of a candidate against no mother, for each of `cues`. Fitted by `benchmarks/calibration.py`.
-WEIGHTS = np.array([-2.14, -0.05, -20.02, -3.46, 5.2, 0.7, -2.44, -8.5, 1.69, 4.73, -5.63, 4.27])
+WEIGHTS = np.array([0.9, -6.42, -9.42, -7.7, 5.42, 2.03, -2.93, -3.95, -2.2, 3.61, -2.25, 4.43])
 
 
 def mothers(

@@ -1,0 +1,21 @@
+"""Models that a released version saved must go on computing the same."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from deeptrack_e2e import load
+
+STORED = Path(__file__).parent / "stored"
+
+
+@pytest.mark.parametrize("name", ["symmetric-0.1", "gnn-0.1"])
+def test_every_graph_of_a_stored_model_computes_the_same(name):
+    if name.startswith("gnn"):
+        pytest.importorskip("_pyaprwrapper")
+    arrays = np.load(STORED / f"{name}.npz")
+    for graph, run in load(STORED / f"{name}.keras").network().graphs.items():
+        found = run(*(arrays[key] for key in sorted(arrays) if key.startswith(f"{graph} in ")))
+        for output, values in found.items():
+            np.testing.assert_allclose(values, arrays[f"{graph} out {output}"], rtol=1e-3, atol=1e-3)
