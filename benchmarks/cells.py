@@ -60,11 +60,9 @@ def labels_of(tracks: Tracks) -> np.ndarray:
     return np.array(list(tracks.label_frames()))
 
 
-def mean_scores(name: str, results: list[Tracks], **options: Any) -> dict[str, float]:
+def mean_scores(name: str, results: list[Tracks]) -> dict[str, float]:
     pairs = zip(results, SEEDS, strict=True)
-    scores = [
-        mask_metrics(tracks.label_frames(), video_of(name, seed)[1], **options) for tracks, seed in pairs
-    ]
+    scores = [mask_metrics(tracks.label_frames(), video_of(name, seed)[1]) for tracks, seed in pairs]
     return {key: float(np.mean([row[key] for row in scores])) for key in scores[0]}
 
 
@@ -73,16 +71,14 @@ def tracked(name: str, **options: Any) -> list[Tracks]:
 
 
 def sets() -> Rows:
-    yield ["Set", "Segmentation F", "Tracking F", "The paper's", "Without border tracks", "HOTA"]
+    yield ["Set", "Segmentation F", "Tracking F", "The paper's", "HOTA"]
     for name, published in PUBLISHED.items():
-        results = tracked(name)
-        whole, inner = mean_scores(name, results), mean_scores(name, results, border=False)
+        whole = mean_scores(name, tracked(name))
         yield [
             name,
             whole["segmentation_f"],
             whole["tracking_f"],
             published,
-            inner["tracking_f"],
             whole["hota"],
         ]
 

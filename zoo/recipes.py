@@ -5,18 +5,22 @@
 writes NAME.keras in the current folder, and `python -m deeptrack_e2e.zoo.publish NAME` puts it in the zoo.
 """
 
+from itertools import islice
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 import click
 
-from deeptrack_e2e._tensorflow import keras
+from deeptrack_e2e._tensorflow import keras, tf
 from deeptrack_e2e.models import MVAETracker, SymmetricTracker
 from deeptrack_e2e.models.loading import load
 from deeptrack_e2e.simulate import ParticleScenes, varied_cells, varied_yeast
+from deeptrack_e2e.training import ContinuousGenerator
 from deeptrack_e2e.training.jobs.particles import train_gnn, train_mvae
 from deeptrack_e2e.training.jobs.running import checkpoint_of, train
+from deeptrack_e2e.training.losses import screen_loss
+from deeptrack_e2e.training.samples import prepare
 
 _SUPERVISED: dict[str, Any] = {
     "batch_size": 48,
@@ -28,6 +32,7 @@ _SUPERVISED: dict[str, Any] = {
         "max_epochs_per_sample": 5,
     },
 }
+_SCREEN_STEPS = 2500
 _VARIED: dict[str, Any] = {
     "generator_kwargs": {"min_data_size": 200, "max_data_size": 4000, "max_epochs_per_sample": 8}
 }
@@ -45,7 +50,9 @@ def gnn_mie(output: Path, resume: bool) -> None:
 
 def particles(output: Path, resume: bool) -> None:
     """A wider readout, taught known positions: first of round objects, then with rods and texture too."""
-    first_stage = output.with_suffix(".round.keras")
+    first_stage, second_stage = output.with_suffix(".round.keras"), output.with_suffix(".unscreened.keras")
+    if resume and second_stage.exists():
+        return _add_screen(second_stage, output)
     if not (resume and first_stage.exists()):
         keras.utils.set_random_seed(0)
         model = MVAETracker(
@@ -65,12 +72,38 @@ def particles(output: Path, resume: bool) -> None:
     train(
         model,
         ParticleScenes(),
-        output,
-        resume and checkpoint_of(output).exists(),
+        second_stage,
+        resume and checkpoint_of(second_stage).exists(),
         epochs=400,
         seed=1,
         **_SUPERVISED,
     )
+    _add_screen(second_stage, output)
+
+
+def _add_screen(trained: Path, output: Path) -> None:
+    """The screen alone learns, so the rest stays as it is."""
+    keras.utils.set_random_seed(2)
+    known = load(trained)
+    model = MVAETracker.from_config(known.get_config() | {"screen": True})
+    for ours, theirs in zip(model.layers, known.layers, strict=False):
+        ours.set_weights(theirs.get_weights())
+    model.steps_trained.assign(known.steps_trained)
+    optimizer = keras.optimizers.Adam(keras.optimizers.schedules.CosineDecay(0.02, _SCREEN_STEPS))
+
+    @tf.function(autograph=False, reduce_retracing=True)
+    def step(frames: Any) -> None:
+        hidden = model.encoder.begin(frames)
+        posterior = model.encoder.finish(hidden)[1]
+        with tf.GradientTape() as tape:
+            loss = screen_loss(model.screen(hidden), posterior, model.selection(posterior)[1])
+        optimizer.apply(tape.gradient(loss, model.screen.weights), model.screen.weights)
+
+    pool = {"augmentation": prepare, "min_data_size": 500, "max_data_size": 5000, "max_epochs_per_sample": 15}
+    with ContinuousGenerator(ParticleScenes(), None, itemgetter(0), batch_size=24, seed=2, **pool) as clips:
+        for batch in islice(clips, _SCREEN_STEPS):
+            step(batch.reshape(-1, *batch.shape[2:]))
+    model.save(output)
 
 
 def yeast(output: Path, resume: bool) -> None:

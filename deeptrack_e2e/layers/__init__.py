@@ -7,7 +7,7 @@ spektral, an extra, so it is imported by its own name.
 
 from deeptrack_e2e.layers.attention import TimeAttention
 from deeptrack_e2e.layers.decoders import Aggregation, ObjectDecoder, SceneDecoder
-from deeptrack_e2e.layers.encoder import GridEncoder
+from deeptrack_e2e.layers.encoder import GridEncoder, Screen
 from deeptrack_e2e.layers.folding import FoldTime, UnfoldTime
 from deeptrack_e2e.layers.graph_encoder import GraphEncoder
 from deeptrack_e2e.layers.links import LinkHead, TimeBlocks
@@ -32,6 +32,7 @@ __all__ = [
     "ObjectDecoder",
     "Sampling",
     "SceneDecoder",
+    "Screen",
     "Segmenter",
     "SupernodeAttention",
     "SupernodeHeads",

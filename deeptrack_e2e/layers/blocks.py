@@ -129,3 +129,8 @@ class Convolution(keras.layers.Layer):
         if self.wraps:
             return on_torus(convolve, images, [self.kernel_shape[0] // 2] * 2, [self.stride] * 2)
         return convolve(images)
+
+    def at(self, images: Tensor, cells: Tensor) -> Tensor:
+        """The zero-padded result at `cells` (M, 3) alone, as (M, outputs), for a stride of 1."""
+        windows = gather_windows(images, cells, self.kernel_shape[0] // 2)
+        return ops.matmul(ops.reshape(windows, (-1, self.kernel.shape[0])), self.kernel) + self.bias

@@ -52,6 +52,20 @@ class GridEncoder(keras.layers.Layer):
         self.built = True
 
     def call(self, frames: Tensor) -> tuple[Tensor, Tensor]:
+        return self.finish(self.begin(frames))
+
+    def finish(self, hidden: Tensor) -> tuple[Tensor, Tensor]:
+        """The last two layers."""
+        features = ops.relu(self.mix(hidden))
+        return features, self.head(features)
+
+    def finish_at(self, hidden: Tensor, cells: Tensor) -> tuple[Tensor, Tensor]:
+        """The same for `cells` (M, 3) alone, with a row for each."""
+        features = ops.relu(self.mix.at(hidden, cells))
+        return features, ops.matmul(features, self.head.kernel) + self.head.bias
+
+    def begin(self, frames: Tensor) -> Tensor:
+        """The layers before those, (F, h, w, C)."""
         # Without the channel axis, over which ONNX Runtime would broadcast one pixel at a time.
         pixels = compress(ops.squeeze(frames, -1) * 0.4, 1.5)
         fine = ops.expand_dims(padded_to(pixels, 2 * STRIDE, self.padding), -1)
@@ -60,5 +74,21 @@ class GridEncoder(keras.layers.Layer):
         coarse = fine
         for layer in self.context:
             coarse = ops.relu(layer(coarse))
-        features = ops.relu(self.mix(ops.relu(fine + doubled(self.context_out(coarse)))))
-        return features, self.head(features)
+        return ops.relu(fine + doubled(self.context_out(coarse)))
+
+
+@register
+class Screen(keras.layers.Layer):
+    """Guesses which cells could be selected, so that tracking runs the encoder's dearest layer only there.
+
+    Input: what `GridEncoder.begin` gives, (F, h, w, C). No gradient flows back.
+    Output: logits (F, h, w). A cell passes above 0.
+    """
+
+    def __init__(self, channels: int = 32, width: int = 8, **kwargs: Any):
+        super().__init__(**kwargs)
+        self.narrow, self.judge = Convolution(channels, width, 1), Convolution(width, 1)
+        self.built = True
+
+    def call(self, hidden: Tensor) -> Tensor:
+        return 4 * ops.squeeze(self.judge(ops.relu(self.narrow(ops.stop_gradient(hidden)))), -1)

@@ -1,7 +1,8 @@
 """The per-object part of the encoder: from a selected cell to what is there.
 
-Both layers take frames (F, H, W, 1), the encoder's features and posterior, and the selection's votes
-and cells (M, 3). They give three readings of each cell: one object, and the two members of a pair.
+Both layers take frames (F, H, W, 1), the encoder's features and posterior as grids or as a row for each
+cell, and the selection's votes and cells (M, 3). They give three readings of each cell: one object, and the
+two members of a pair.
 
     count: (M, 3) logits of no object, one object and two objects.
     mean, log_variance: (M, 3, latent_dim), starting with the position (y, x) in pixels.
@@ -31,7 +32,7 @@ class CellReadout(keras.layers.Layer):
         self.built = True
 
     def call(self, frames: Tensor, features: Tensor, posterior: Tensor, votes: Tensor, cells: Tensor) -> dict:
-        mean, log_variance = ops.split(gather_cells(posterior, cells), 2, axis=-1)
+        mean, log_variance = ops.split(_own(posterior, cells), 2, axis=-1)
         vote = gather_cells(votes, cells)
         # The vote's value with the offset's gradient.
         position = vote[:, :2] + STRIDE * (mean[:, :2] - ops.stop_gradient(mean[:, :2]))
@@ -39,7 +40,7 @@ class CellReadout(keras.layers.Layer):
         single = {
             "mean": ops.concatenate([position, mean[:, 2:]], axis=1),
             "log_variance": log_variance,
-            "looks": self.looks(gather_cells(features, cells)),
+            "looks": self.looks(_own(features, cells)),
         }
         count = ops.stack([odds * 0, odds, odds * 0 - 30], axis=1)
         return {name: ops.stack([value] * READINGS, axis=1) for name, value in single.items()} | {
@@ -96,7 +97,7 @@ class GlimpseReadout(keras.layers.Layer):
         log_scale = ops.log(scale)
         clues = [
             compress(glimpse / scale, 6.0) * self.emphasis,
-            compress(gather_cells(features, cells), 1.0) * 0.5,
+            compress(_own(features, cells), 1.0) * 0.5,
             self._rivals(votes, cells, centre),
             log_scale - 1.0,
             compress(level / scale, 1.0),
@@ -112,14 +113,15 @@ class GlimpseReadout(keras.layers.Layer):
 
     def _rivals(self, votes: Tensor, cells: Tensor, centre: Tensor) -> Tensor:
         """A coarse picture, around each centre, of where the other selected cells point."""
-        around = gather_windows(votes, cells, 2)
+        # With the cells last, since ONNX Runtime is slow along short axes.
+        *places, kl = ops.unstack(ops.transpose(gather_windows(votes, cells, 2), (2, 1, 0)))
         others = (np.arange(25) != 12).astype("float32")[:, None]
-        strength = ops.sigmoid(around[:, :, 2:] - EVEN_ODDS_KL + 2) * ops.sign(around[:, :, 2:]) * others
+        strength = ops.sigmoid(kl - EVEN_ODDS_KL + 2) * ops.sign(kl) * others
         rows, columns = (
-            ops.exp(-0.2 * ops.square(around[:, :, axis, None] - centre[:, axis, None, None] - _RIVAL_KNOTS))
-            for axis in (0, 1)
+            ops.exp(-0.2 * ops.square(place - centre[:, axis] - _RIVAL_KNOTS[:, None, None]))
+            for axis, place in enumerate(places)
         )
-        picture = ops.matmul(ops.transpose(rows * strength, (0, 2, 1)), columns)
+        picture = ops.matmul(ops.transpose(rows * strength, (2, 0, 1)), ops.transpose(columns, (2, 1, 0)))
         return 2 * ops.reshape(picture, (-1, len(_RIVAL_KNOTS) ** 2))
 
     def _readings(self, output: Tensor, centre: Tensor, log_scale: Tensor) -> dict:
@@ -133,6 +135,10 @@ class GlimpseReadout(keras.layers.Layer):
             "log_variance": 6 * ops.tanh(readings[:, :, latent : 2 * latent] * 0.3 - 0.2) - 3,
             "looks": readings[:, :, 2 * latent :] + ops.pad(log_scale, [(0, 0), (1, 1)])[:, None],
         }
+
+
+def _own(values: Tensor, cells: Tensor) -> Tensor:
+    return values if len(values.shape) == 2 else gather_cells(values, cells)
 
 
 def _unit_rms(values: Tensor) -> Tensor:

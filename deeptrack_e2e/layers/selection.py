@@ -18,7 +18,7 @@ from deeptrack_e2e.layers.encoder import STRIDE, cell_centres
 
 # Training calibrates a cell's KL divergence so that, less this, it is the log odds of an object.
 EVEN_ODDS_KL = 9.0
-_EARLIER_NEIGHBOURS = np.arange(9) < 4
+_EARLIER_NEIGHBOURS = np.arange(9)[:, None] < 4
 
 
 def cell_divergence(posterior: Tensor) -> Tensor:
@@ -53,9 +53,7 @@ class TopKL(keras.layers.Layer):
         cells = where_true(divergence > self.min_kl)
         grid = ops.concatenate([posterior[..., :2], ops.expand_dims(divergence, -1)], axis=-1)
         cells = ops.take(cells, where_true(self._strongest(grid, cells))[:, 0], axis=0)
-        own = gather_cells(grid, cells)
-        found = ops.concatenate([cell_centres(cells[:, 1:]) + own[:, :2] * STRIDE, own[:, 2:]], axis=1)
-        votes = ops.scatter(cells, found, ops.shape(grid))
+        votes = _votes(grid, cells)
         if limit is None:
             return cells, votes
         kept = ops.reshape(votes[..., 2], (ops.shape(votes)[0], -1))
@@ -63,10 +61,28 @@ class TopKL(keras.layers.Layer):
         top = (votes[..., 2] >= weakest) & (votes[..., 2] > 0)
         return where_true(top), votes * ops.cast(top[..., None], "float32")
 
+    def among(self, posterior: Tensor, cells: Tensor, shape: tuple) -> tuple[Tensor, Tensor]:
+        """The kept rows and the votes, if in a grid of `shape` only `cells` (G, 3) have a posterior."""
+        divergence = cell_divergence(posterior)
+        grid = ops.scatter(
+            cells, ops.concatenate([posterior[:, :2], divergence[:, None]], axis=1), (*shape, 3)
+        )
+        rows = where_true(divergence > self.min_kl)[:, 0]
+        rows = ops.take(rows, where_true(self._strongest(grid, ops.take(cells, rows, axis=0)))[:, 0])
+        return rows, _votes(grid, ops.take(cells, rows, axis=0))
+
     def _strongest(self, grid: Tensor, cells: Tensor) -> Tensor:
         around = gather_windows(grid, cells, 1)
-        targets = around[:, :, :2] + np.indices((3, 3), "float32").reshape(2, -1).T
-        same = ops.sum(ops.square(targets - targets[:, 4:5]), axis=-1) < (self.combine_radius / STRIDE) ** 2
-        theirs, ours = around[:, :, 2], around[:, 4:5, 2]
+        # With the cells last, since ONNX Runtime is slow along short axes.
+        y, x, theirs = ops.unstack(ops.transpose(around, (2, 1, 0)))
+        rows, columns = np.indices((3, 3), "float32").reshape(2, -1, 1) - 1
+        apart = ops.square(y + rows - y[4:5]) + ops.square(x + columns - x[4:5])
+        same, ours = apart < (self.combine_radius / STRIDE) ** 2, theirs[4:5]
         stronger = (theirs > ours) | (ops.equal(theirs, ours) & _EARLIER_NEIGHBOURS)
-        return ops.sum(ops.cast(same & stronger, "float32"), axis=1) < 0.5
+        return ops.sum(ops.cast(same & stronger, "float32"), axis=0) < 0.5
+
+
+def _votes(grid: Tensor, cells: Tensor) -> Tensor:
+    own = gather_cells(grid, cells)
+    found = ops.concatenate([cell_centres(cells[:, 1:]) + own[:, :2] * STRIDE, own[:, 2:]], axis=1)
+    return ops.scatter(cells, found, ops.shape(grid))

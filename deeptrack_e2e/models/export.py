@@ -2,6 +2,7 @@
 
 import io
 import json
+from functools import partial
 from typing import TYPE_CHECKING, Any
 from zipfile import ZipFile, ZipInfo
 
@@ -44,11 +45,7 @@ def _doubling(graph: Any, node: Any, name: str, _: Any) -> None:
 
 def _segment_sum(graph: Any, node: Any, name: str, _: Any) -> None:
     """Rows scattered onto zeros. tf2onnx's own version takes memory for segments times the longest one."""
-    values, owner, count = node.input
-
-    def made(kind: str, *inputs: str, **attributes: Any) -> str:
-        return graph.make_node(kind, list(inputs), attributes).output[0]
-
+    (values, owner, count), made = node.input, partial(_made, graph)
     first, second = (graph.make_const(f"{name}/{axis}", np.array([axis])).output[0] for axis in (0, 1))
     rows = made("Unsqueeze", made("Cast", count, to=_INT64), first)
     zeros = made("ConstantOfShape", made("Concat", rows, made("Shape", values, start=1), axis=0))
@@ -59,8 +56,31 @@ def _segment_sum(graph: Any, node: Any, name: str, _: Any) -> None:
     )
 
 
+def _gather(graph: Any, node: Any, name: str, _: Any) -> None:
+    """ONNX Runtime's Gather copies row by row, which for rows of one number is five times too slow."""
+    (values, index, _), axis = node.input, int(node.inputs[2].get_tensor_value())
+    assert not node.get_attr_value("batch_dims", 0)
+    single = axis == 0 and (graph.get_shape(values) or [])[1:] == [1]
+    shapes, dtypes = node.output_shapes, node.output_dtypes
+    graph.remove_node(name)
+    last = {"name": name, "outputs": node.output, "shapes": shapes, "dtypes": dtypes}
+    if not single:
+        graph.make_node("Gather", [values, index], {"axis": axis}, **last)
+        return
+    made, minus_one = partial(_made, graph), graph.make_const(f"{name}/last", np.array([-1])).output[0]
+    taken = made("GatherElements", made("Reshape", values, minus_one), made("Reshape", index, minus_one))
+    graph.make_node(
+        "Unsqueeze", [made("Reshape", taken, made("Shape", index), allowzero=1), minus_one], **last
+    )
+
+
+def _made(graph: Any, kind: str, *inputs: str, **attributes: Any) -> str:
+    return graph.make_node(kind, list(inputs), attributes).output[0]
+
+
 _INT64 = 7  # ONNX's number for the type
 _HANDLERS: dict[str, Any] = {
     "ResizeNearestNeighbor": (_doubling, []),
     "UnsortedSegmentSum": (_segment_sum, []),
+    "GatherV2": (_gather, []),
 }

@@ -6,7 +6,7 @@ from typing import Any
 from deeptrack_e2e import layers
 from deeptrack_e2e._tensorflow import keras, tf
 from deeptrack_e2e.errors import InputError
-from deeptrack_e2e.layers.blocks import Tensor, ops, register
+from deeptrack_e2e.layers.blocks import Tensor, ops, register, where_true
 from deeptrack_e2e.layers.decoders import AGGREGATIONS, COORDINATES
 from deeptrack_e2e.layers.toroidal import PADDINGS
 from deeptrack_e2e.models.base import check_keywords
@@ -48,6 +48,7 @@ class MVAETracker(PointTracker):
         dream: Whether training without labels has a dream phase.
         warmup_steps: The first steps, in which peaks of contrast stand in for dreams.
         padding: "zero", or "toroidal", with which convolutions see across the edges and frames are not tiled.
+        screen: Whether a `Screen` is trained too, which makes tracking a quarter faster with zero padding.
         learning_rate: The peak rate of the optimiser.
         **kwargs: `reduction` and `diameter_range` as for `PointTracker`, and Keras's `name`.
     """
@@ -74,6 +75,7 @@ class MVAETracker(PointTracker):
         warmup_steps: int = 250,
         learning_rate: float = 4e-3,
         padding: str = "zero",
+        screen: bool = False,
         **kwargs: Any,
     ):
         keywords = {
@@ -104,6 +106,7 @@ class MVAETracker(PointTracker):
         self.scene_decoder = layers.SceneDecoder()
         clips = keras.Input(tuple(input_shape), name="clips")
         super().__init__(clips, self.unfold(self.explain(clips)["painted"], clips), keywords, **kwargs)
+        self.screen = layers.Screen(channels) if screen else None
         self.beta, self.dream, self.warmup_steps = beta, dream, warmup_steps
         self.dream_seeds = keras.random.SeedGenerator()
         self.residual_mean = keras.metrics.Mean("residual")
@@ -124,9 +127,20 @@ class MVAETracker(PointTracker):
         painted = self.scene_decoder(self.aggregation(patches, pixels, frame, frames))
         return objects | {"frames": frames, "patches": patches, "painted": painted}
 
+    def _selected(self, frames: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        hidden = self.encoder.begin(frames)
+        if self.screen is None or self.encoder.padding != "zero":
+            features, posterior = self.encoder.finish(hidden)
+            cells, votes = self.selection(posterior)
+            return features, posterior, votes, cells
+        cells = where_true(self.screen(hidden) > 0)
+        features, posterior = self.encoder.finish_at(hidden, cells)
+        rows, votes = self.selection.among(posterior, cells, ops.shape(hidden)[:3])
+        features, posterior, cells = (ops.take(part, rows, axis=0) for part in (features, posterior, cells))
+        return features, posterior, votes, cells
+
     def detect(self, frames: Tensor) -> dict[str, Tensor]:
-        features, posterior = self.encoder(frames)
-        cells, votes = self.selection(posterior)
+        features, posterior, votes, cells = self._selected(frames)
         readings = self.readout(frames, features, posterior, votes, cells)
         mean, looks = readings["mean"], readings["looks"]
         found = {

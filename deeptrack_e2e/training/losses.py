@@ -17,6 +17,7 @@ _REACH = 4.5
 _RADIAL = 2 / 1.253
 # Comparing all with all is quadratic, and a few hundred objects a step are plenty.
 _MAX_COMPARED = 384
+_MISS_COST = 200
 
 
 def vae_loss(frames: Tensor, reconstruction: Tensor, kl: Tensor, beta: Tensor) -> tuple[Tensor, Tensor]:
@@ -34,7 +35,8 @@ def detection_losses(
     """Losses on frames (F, H, W, 1), in clips of `clip_length`, whose objects (F, K, 4) are known."""
     places = ops.nan_to_num(objects[..., :2], nan=_FAR)
     total = count(places[..., 0] < _FAR)
-    features, posterior = model.encoder(frames)
+    hidden = model.encoder.begin(frames)
+    features, posterior = model.encoder.finish(hidden)
     cells, votes = model.selection(posterior)
     readings = model.readout(frames, features, posterior, votes, cells)
 
@@ -52,12 +54,21 @@ def detection_losses(
         "position": ops.sum(_position_loss(mean[:, :2], log_variance[:, :2], truth[:, :2])) / total,
         "looks": 0.5 * ops.sum(_looks_loss(looks, truth[:, 2], truth[:, 3])) / total,
     }
+    if model.screen is not None:
+        losses["screen"] = 0.02 * screen_loss(model.screen(hidden), posterior, votes) / total
     if model.attention is not None:
         keys = model.attention.keys(mean[:_MAX_COMPARED, 2:])
         losses["identity"] = 0.4 * _identity_loss(
             keys, frame[:_MAX_COMPARED], row[:_MAX_COMPARED], clip_length
         )
     return losses
+
+
+def screen_loss(logits: Tensor, posterior: Tensor, votes: Tensor) -> Tensor:
+    """Missing a selected cell loses an object, and passing another only costs time."""
+    selected = ops.cast(votes[..., 2] > 0, "float32")
+    hopeless = ops.cast(cell_divergence(posterior) < EVEN_ODDS_KL - 2, "float32")
+    return ops.sum(_MISS_COST * selected * ops.softplus(-logits) + hopeless * ops.softplus(logits))
 
 
 def _grid_loss(posterior: Tensor, places: Tensor, shape: tuple) -> Tensor:
