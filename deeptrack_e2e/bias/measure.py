@@ -18,7 +18,7 @@ from deeptrack_e2e.parallel import on_threads
 from deeptrack_e2e.tracks import Entities, Tracks
 
 BANDS = 10
-_VIEWS_A_BAND, _VIEWS_A_BATCH = 100, 20
+_FEWEST_VIEWS, _PIXELS, _VIEWS_A_BATCH = 1000, 20_000_000, 20
 _GATE = 3.0
 _SCENE_SEED = 2027
 
@@ -83,7 +83,7 @@ def measure_bias(model: Any, video: Any = None, seed: int = 0, **selection: Any)
 
 def _places(views: Views, rng: np.random.Generator) -> list[tuple[int, np.ndarray]]:
     """Each view is aimed so that one object falls in a chosen band, or the inner ones would be empty."""
-    count, last = BANDS * _VIEWS_A_BAND, np.subtract(views.shape, views.side)
+    count, last = max(_FEWEST_VIEWS, _PIXELS // views.side**2), np.subtract(views.shape, views.side)
     direction = rng.uniform(-1, 1, (count, 2))
     aim = direction / np.abs(direction).max(axis=1, keepdims=True) * rng.random((count, 1))
     objects = views.objects[rng.integers(len(views.objects), size=count)]

@@ -25,7 +25,7 @@ def save_bias(bias: "Bias", path: Path) -> None:
     )[0]
     for axes, values, scale, title in (
         (over_frame, recall, (min(0.8, np.nanmin(recall)), 1), f"Recall over a view of {bias.side} px"),
-        (by_shift, bias.saliency, (0, 1), "Saliency difference from the centre, by shift"),
+        (by_shift, bias.saliency, (0, 1), "Saliency difference, by shift"),
     ):
         figure.colorbar(axes.imshow(values, clim=scale, extent=(-1, 1, 1, -1)))
         axes.set(title=title, xlabel="x", ylabel="y")

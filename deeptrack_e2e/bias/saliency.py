@@ -12,6 +12,8 @@ from deeptrack_e2e.parallel import on_threads
 SHIFTS = 7
 _BLOCKS, _OBJECTS = 3, 3
 _SUREST = 1e-6
+# In log odds. Maps of smaller changes than this are noise, and their differences count for little.
+_SLIGHT = 1.0
 
 
 def saliency_differences(views: Views) -> np.ndarray:
@@ -29,7 +31,7 @@ def saliency_differences(views: Views) -> np.ndarray:
         list(on_threads(lambda job: _saliency(views, *job), jobs)), (-1, len(shifts), _BLOCKS**2)
     )
     centre = maps[:, len(shifts) // 2, None]
-    difference = np.abs(maps - centre).sum(axis=-1) / (np.abs(maps) + np.abs(centre) + 1e-3).sum(axis=-1)
+    difference = np.abs(maps - centre).sum(axis=-1) / (np.abs(maps) + np.abs(centre) + _SLIGHT).sum(axis=-1)
     return np.ma.masked_invalid(difference).mean(axis=0).filled(np.nan).reshape(SHIFTS, SHIFTS)
 
 

@@ -1,5 +1,6 @@
 """Small views of a video, in which the same objects come to lie at any place."""
 
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -41,10 +42,13 @@ class Views:
             known = known.take(known.columns["frame"] == index)
             objects.append(np.c_[np.full(len(known), number), known.columns["y"], known.columns["x"]])
             self._masks += list(known.masks or [])
-        self.objects = np.concatenate(objects)
+        self.diameter, self.objects = kind.diameter or 5.0, np.concatenate(objects)
+        # Those at the video's own edge are cut, and could only ever be seen in the outer bands.
+        places = self.objects[:, 1:]
+        whole = (np.minimum(places, np.subtract(video.shape, 1) - places) >= self.diameter).all(axis=1)
+        self.objects, self._masks = self.objects[whole], list(compress(self._masks, whole))
         if not len(self.objects):
             raise InputError(f"the model finds no objects in {video.name}, so there is nothing to measure")
-        self.diameter = kind.diameter or 5.0
         self.side = max(_SMALLEST_SIDE, round(_DIAMETERS_A_SIDE * self.diameter))
         if min(video.shape) < 1.5 * self.side:
             raise InputError(
