@@ -36,7 +36,7 @@ PUBLISHED = {
     "amoeboids-pcca": 0.502,
 }
 # Training draws its seeds at random from 2^31.
-SEEDS = (1, 2)
+SEEDS = (1, 2, 3, 4)
 EPOCHS = 80
 # The Kalman filter's gate in pixels, memory and agility.
 KALMAN_GRID = list(product((20, 45, 80, 140, 220), (0, 2), (0.01, 1, 100)))

@@ -8,6 +8,7 @@ import sys
 from matplotlib.figure import Figure
 
 from deeptrack_e2e import track
+from deeptrack_e2e.report.plots import draw_frame, draw_objects
 from deeptrack_e2e.simulate import scene
 
 if __name__ == "__main__":
@@ -17,7 +18,8 @@ if __name__ == "__main__":
     track(video).plot("tracks", image=video[-1], ax=spots)
     video = scene("yeast-phase", frames=60, side=200, count=4, walls=0, seed=3).resolve()[0]
     cells = track(video, "yeast")
-    cells.take(cells.columns["frame"] == len(video) - 1).plot("tracks", image=video[-1], ax=colony)
+    draw_frame(colony, video[-1])
+    draw_objects(colony, cells.take(cells.columns["frame"] == len(video) - 1), max(video.shape[1:]))
     cells.plot("lineage", ax=pedigree)
     for axes in (spots, colony):
         axes.set_axis_off()

@@ -27,7 +27,7 @@ from deeptrack_e2e.metrics import gated_metrics
 from deeptrack_e2e.simulate import SpotVideo, mie_clips, scene
 
 Rows = Iterator[list[Any]]
-# The mass that gives trackpy its best link F1 on these spots.
+# One setting for all videos. `accuracy.py` has trackpy at its best.
 TRACKPY = """
 import sys, tifffile, trackpy
 trackpy.quiet()

@@ -17,7 +17,7 @@ _PIXELS_A_RUN = 512**2
 def detect_in(frames: Sequence[np.ndarray], detect: Graph, tile_scale: float = 1) -> Found:
     """What `PointTracker.detect` gives for frames (H, W), run on a few small ones or one tile at a time."""
     shape, pieces = frames[0].shape, []
-    count = max(1, _PIXELS_A_RUN // math.prod(shape))
+    count = max(1, int(_PIXELS_A_RUN * min(tile_scale, 1) ** 2) // math.prod(shape))
     for first in range(0, len(frames), count):
         for box, own in tiles(shape, tile_scale):
             found = detect(np.array([frame[box] for frame in frames[first : first + count]])[..., None])

@@ -21,6 +21,7 @@ WINDOW_RADIUS = 10
 PLACES = 12
 STATE = 5
 _STEPS_A_BATCH = 256
+_MOTION_MEMORY = 3
 
 
 class SymmetricLinker:
@@ -43,7 +44,14 @@ class SymmetricLinker:
         self.margin = 2 * (self.memory + self.tracking_range) + 2 + OVERLAP
         self._motion = None
         if self.similarity == "ts+motion":
-            rules = Rules(shape, self.search_range, False, 0, diameter=network.card["diameter"] / zoom)
+            # It must know of gaps, or it would give a missed cell's track to a neighbour.
+            rules = Rules(
+                shape,
+                self.search_range,
+                False,
+                min(self.memory, _MOTION_MEMORY),
+                diameter=network.card["diameter"] / zoom,
+            )
             self._motion = MotionLinker(_certain(sample, self._kept(sample)), _evidence, rules)
 
     def settings(self) -> dict[str, Any]:
@@ -82,7 +90,8 @@ class SymmetricLinker:
         if self._motion is None or not self._motion.reach or not kept.any():
             return None
         rows, decided = np.flatnonzero(kept), self._motion(_certain(entities, kept))
-        linked = decided.previous >= 0
+        frame = entities.frame[rows]
+        linked = (decided.previous >= 0) & (frame[decided.previous] == frame - 1)
         return rows[decided.previous[linked]], rows[linked], decided.link_score[linked]
 
 
