@@ -124,24 +124,18 @@ def graph(folder: Path) -> Rows:
         "Frames",
         "Side",
         "Spots",
+        "`--apr-error`",
         "Nodes a frame",
         "`gnn-mie`, ms a frame",
         "Its MB",
         "`mvae-mie`, ms a frame",
     ]
     source, output = folder / "video.tif", folder / "ours.csv"
-    for frames, side, count in (
-        (6, 256, 2500),
-        (32, 256, 10),
-        (32, 512, 10),
-        (16, 1024, 10),
-        (8, 2048, 10),
-        (8, 2048, 1000),
-    ):
+    sparse = [(32, 256, 10, 4), (32, 512, 10, 4), (16, 1024, 10, 4), (8, 2048, 10, 4), (8, 2048, 10, 16)]
+    # The last is the thesis's worst case, with a node for each pixel.
+    for frames, side, count, error in (*sparse, (8, 2048, 1000, 4), (6, 256, 2500, 0.01)):
         video = SpotVideo(frames, (side, side), count, width=1.2, contrast=80, seed=0).resolve()[0]
         tifffile.imwrite(source, video)
-        # The thesis's worst case has a node for each pixel.
-        error = 0.01 if count > 2000 else 4
         nodes = len(image_graph(prepare(video[:1])[0][..., 0], error, 2).nodes)
         megabytes = measured(
             PROGRAM, "predict", source, "--model", "gnn-mie", "--apr-error", error, "-o", output
@@ -154,6 +148,7 @@ def graph(folder: Path) -> Rows:
             frames,
             side,
             count,
+            error,
             nodes,
             round(1e3 * ours / frames),
             megabytes,

@@ -1,6 +1,6 @@
 """Which pixels a model's certainty of an object rests on, and how that changes as the object moves."""
 
-from itertools import product
+from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
@@ -41,7 +41,7 @@ def _saliency(views: Views, target: np.ndarray, shift: tuple[float, float]) -> n
         return np.full(_BLOCKS**2, np.nan)
     place = target[1:] - corner
     edges = np.rint(np.rint(place)[:, None] + 0.5 + np.linspace(-0.6, 0.6, _BLOCKS + 1) * views.diameter)
-    rows, columns = ([slice(int(a), int(b)) for a, b in zip(e, e[1:], strict=False)] for e in edges)
+    rows, columns = ([slice(int(a), int(b)) for a, b in pairwise(e)] for e in edges)
     boxes = [(slice(0), slice(0)), *product(rows, columns)]
     found = views.find([_blanked(views.cut(int(target[0]), corner), box) for box in boxes])
     near, score = np.linalg.norm(found.position - place, axis=1) < views.diameter, np.zeros(len(boxes))

@@ -69,7 +69,7 @@ class Views:
         rows = np.flatnonzero(inside & (self.objects[:, 0] == frame))
         for row in rows if self._masks else ():
             mask = self._masks[row]
-            pixels = np.argwhere(mask.pixels) + (mask.top, mask.left) - corner
+            pixels = np.argwhere(mask.pixels) + np.subtract((mask.top, mask.left), corner)
             visible = pixels[((pixels >= 0) & (pixels < self.side)).all(axis=1)]
             places[row] = visible.mean(axis=0) if len(visible) >= _VISIBLE_SHARE * len(pixels) else np.nan
         rows = rows[np.isfinite(places[rows, 0])]
