@@ -85,11 +85,8 @@ def review(model: PointTracker, source: Any, picture: Path) -> None:
 
 def _detecting_weights(model: PointTracker) -> list:
     """What the exported graph uses. The decoders keep what they learned."""
-    return [
-        w
-        for layer in (model.encoder, model.readout, model.attention.to_keys)
-        for w in layer.trainable_weights
-    ]
+    layers = model.encoder, model.screen, model.readout, model.attention.to_keys
+    return [weight for layer in layers for weight in layer.trainable_weights]
 
 
 def _draw(
