@@ -49,7 +49,10 @@ def gnn_mie(output: Path, resume: bool) -> None:
 
 
 def particles(output: Path, resume: bool) -> None:
-    """A wider readout, taught known positions: first of round objects, then with rods and texture too."""
+    """A wider readout, taught known positions: first of round objects, then with rods and texture too.
+
+    Last it gets a screen.
+    """
     first_stage, second_stage = output.with_suffix(".round.keras"), output.with_suffix(".unscreened.keras")
     if resume and second_stage.exists():
         return _add_screen(second_stage, output)
@@ -89,6 +92,7 @@ def _add_screen(trained: Path, output: Path) -> None:
     for ours, theirs in zip(model.layers, known.layers, strict=False):
         ours.set_weights(theirs.get_weights())
     model.steps_trained.assign(known.steps_trained)
+    screen: Any = model.screen
     optimizer = keras.optimizers.Adam(keras.optimizers.schedules.CosineDecay(0.02, _SCREEN_STEPS))
 
     @tf.function(autograph=False, reduce_retracing=True)
@@ -96,11 +100,13 @@ def _add_screen(trained: Path, output: Path) -> None:
         hidden = model.encoder.begin(frames)
         posterior = model.encoder.finish(hidden)[1]
         with tf.GradientTape() as tape:
-            loss = screen_loss(model.screen(hidden), posterior, model.selection(posterior)[1])
-        optimizer.apply(tape.gradient(loss, model.screen.weights), model.screen.weights)
+            loss = screen_loss(screen(hidden), posterior, model.selection(posterior)[1])
+        optimizer.apply(tape.gradient(loss, screen.weights), screen.weights)
 
-    pool = {"augmentation": prepare, "min_data_size": 500, "max_data_size": 5000, "max_epochs_per_sample": 15}
-    with ContinuousGenerator(ParticleScenes(), None, itemgetter(0), batch_size=24, seed=2, **pool) as clips:
+    pool: dict[str, Any] = {"min_data_size": 500, "max_data_size": 5000, "max_epochs_per_sample": 15}
+    with ContinuousGenerator(
+        ParticleScenes(), None, itemgetter(0), prepare, batch_size=24, seed=2, **pool
+    ) as clips:
         for batch in islice(clips, _SCREEN_STEPS):
             step(batch.reshape(-1, *batch.shape[2:]))
     model.save(output)
