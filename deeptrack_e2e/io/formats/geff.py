@@ -33,9 +33,14 @@ def write(tracks: Tracks, path: Path) -> None:
         extra={record.KEY: record.of(tracks, columns=names)},
     )
     edges = np.column_stack([graph.source, graph.target]).astype(np.uint64)
-    geff.core_io.write_arrays(
-        path.absolute(), np.arange(len(tracks), dtype=np.uint64), nodes, edges, {}, metadata
-    )
+    # Zarr's threads go on writing after one of them fails, which races with the clearing up. So the
+    # files are made in memory, and written here.
+    files: dict[str, Any] = {}
+    store = require("zarr", "geff", "writing GEFF").storage.MemoryStore(files)
+    geff.core_io.write_arrays(store, np.arange(len(tracks), dtype=np.uint64), nodes, edges, {}, metadata)
+    for name, content in files.items():
+        (path / name).parent.mkdir(parents=True, exist_ok=True)
+        (path / name).write_bytes(content.to_bytes())
 
 
 def read(path: Path) -> Tracks:
