@@ -13,8 +13,7 @@ from sklearn.datasets import load_digits
 
 from deeptrack_e2e.simulate import MovingShapes, RandomShift
 
-SIDE = 48
-_DIGIT = 12
+SIDE = 32
 _PHOTOGRAPHS = ("astronaut", "brick", "camera", "chelsea", "coffee", "coins", "grass", "gravel", "rocket")
 Sprite = tuple[np.ndarray, int]
 
@@ -30,19 +29,16 @@ def photographs() -> list[np.ndarray]:
 def digits(testing: bool) -> list[Sprite]:
     """Each digit's opacity, and its label from 1."""
     known = load_digits()
-    pairs = list(zip(known.images, known.target, strict=True))
-    return [
-        (cv2.resize(image / 16, (_DIGIT, _DIGIT)), n + 1)
-        for image, n in (pairs[1400:] if testing else pairs[:1400])
-    ]
+    pairs = enumerate(zip(known.images, known.target, strict=True))
+    return [(image / 16, n + 1) for index, (image, n) in pairs if (index % 7 == 0) == testing]
 
 
 @cache
 def cells(testing: bool) -> list[Sprite]:
-    """The masks of amoeboids, each with the label 1."""
+    """Translucent amoeboids, each with the label 1."""
     masks = MovingShapes(40, 256, 12, diameter=12, step=3, seed=int(testing)).resolve()[1]
     regions = (region for frame in masks for region in measure.regionprops(frame))
-    return [(region.image.astype(float), 1) for region in regions if region.area > 80]
+    return [(0.6 * region.image, 1) for region in regions if region.area > 80]
 
 
 def canvases(
@@ -51,10 +47,12 @@ def canvases(
     band: tuple[float, float],
     rng: np.random.Generator,
     shifted: bool = False,
+    light: float = 1.0,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Images (count, SIDE, SIDE, 1) of one whole object each, their masks, and their labels.
 
     `band` bounds the larger of the object's two offsets from the centre. At 1 it touches the edge.
+    `light` is the photograph's white, where a digit's is 1.
     """
     images, masks, labels = (
         np.empty((count, SIDE, SIDE), "float32"),
@@ -66,7 +64,7 @@ def canvases(
         photograph = photographs()[rng.integers(len(_PHOTOGRAPHS))]
         opacity, label = sprites[rng.integers(len(sprites))]
         top, left = rng.integers(np.subtract(photograph.shape, SIDE))
-        image[:] = 0.75 * photograph[top : top + SIDE, left : left + SIDE]
+        image[:] = light * photograph[top : top + SIDE, left : left + SIDE]
         direction = rng.uniform(-1, 1, 2)
         offset = direction / np.abs(direction).max() * np.sqrt(rng.uniform(*np.square(band)))
         top, left = np.rint((offset + 1) / 2 * np.subtract(SIDE, opacity.shape)).astype(int)

@@ -1,6 +1,6 @@
 """The position-bias study of Szabó's thesis group 2, and the zoo's own bias.
 
-    python benchmarks/position_bias.py [unet classifier segmenter zoo]
+    python benchmarks/position_bias.py [unet dim classifier segmenter zoo]
 
 Prints Markdown tables, and draws position-bias.png. Finished runs are kept in the current folder.
 """
@@ -8,7 +8,7 @@ Prints Markdown tables, and draws position-bias.png. Finished runs are kept in t
 import json
 import sys
 from collections.abc import Iterator
-from itertools import product
+from itertools import count, islice, product
 from pathlib import Path
 from typing import Any
 
@@ -30,26 +30,26 @@ Rows = Iterator[list[Any]]
 REGIONS = {"centre": (0, 0.3), "edge": (0.7, 1)}
 CURES = ("zero padding", "shifts", "toroidal padding")
 SEEDS, BANDS = (0, 1, 2), [(n / 10, (n + 1) / 10) for n in range(10)]
-BATCH, STEPS_A_ROUND, MOST_ROUNDS, TESTS, GOOD_ENOUGH = 16, 100, 40, 200, 0.9
+BATCH, MOST_ROUNDS, TESTS, GOOD_ENOUGH = 16, 4, 300, 0.9
 L, ops = keras.layers, keras.ops
 
 
-def convolution(hidden: Any, width: int, stride: int = 1) -> Any:
-    convolved = L.Conv2D(width, 3, stride, "same", use_bias=False)(hidden)
-    return L.ReLU()(L.BatchNormalization(momentum=0.9)(convolved))
+def convolution(hidden: Any, width: int) -> Any:
+    return L.Conv2D(width, 3, padding="same", activation="relu", kernel_initializer="he_normal")(hidden)
 
 
 def descent(images: Any) -> list[Any]:
-    """Features at strides 2, 4 and 8. The last see the frame's edge from its centre, as a full U-Net's do."""
-    half = convolution(images, 16, 2)
-    quarter = convolution(convolution(half, 32, 2), 32)
-    return [half, quarter, convolution(convolution(convolution(quarter, 48, 2), 48), 48)]
+    """Features at strides 1 to 8. The last see the frame's edge from its centre, as a full U-Net's do."""
+    levels = [convolution(images, 12)]
+    for width in (24, 32, 48):
+        levels.append(convolution(convolution(L.MaxPool2D()(levels[-1]), width), width))
+    return levels
 
 
 class UNet:
     """Gives each pixel its digit's class. It is right if most of what it marks has the right one."""
 
-    sprites = staticmethod(digits)
+    sprites, light, steps = staticmethod(digits), 1.0, 3000
 
     def __init__(self, toroidal: bool):
         images = keras.Input((SIDE, SIDE, 1))
@@ -57,10 +57,10 @@ class UNet:
         self.model = layers.to_toroidal(model) if toroidal else model
 
     def wire(self, images: Any) -> Any:
-        half, quarter, hidden = descent(images)
-        for skip in (quarter, half):
+        finest, *skips, hidden = descent(images)
+        for skip in reversed(skips):
             hidden = convolution(L.UpSampling2D()(L.Conv2D(skip.shape[-1], 1)(hidden)) + skip, skip.shape[-1])
-        return L.Conv2DTranspose(11, 2, 2)(hidden)
+        return L.UpSampling2D()(L.Conv2D(11, 1)(hidden)) + L.Conv2D(11, 1)(finest)
 
     def targets(self, masks: np.ndarray, labels: np.ndarray) -> np.ndarray:
         return masks
@@ -71,6 +71,12 @@ class UNet:
     def accuracy(self, outputs: Any, masks: np.ndarray, labels: np.ndarray) -> float:
         votes = [np.bincount(marks[marks > 0], minlength=1).argmax() for marks in np.argmax(outputs, axis=-1)]
         return float(np.mean(votes == labels))
+
+
+class DimUNet(UNet):
+    """The control: the photographs are dimmed, so a digit is the brightest thing, wherever it is."""
+
+    light, steps = 0.5, 1500
 
 
 class Classifier(UNet):
@@ -89,7 +95,7 @@ class Classifier(UNet):
 class Segmenter(UNet):
     """Our instance segmenter, at half its width. Its accuracy is the F of masks that pair at IoU 0.5."""
 
-    sprites = staticmethod(cells)
+    sprites, steps = staticmethod(cells), 600
 
     def __init__(self, toroidal: bool):
         self.model = layers.Segmenter(1, (16, 24, 40), "toroidal" if toroidal else "zero")
@@ -109,42 +115,47 @@ class Segmenter(UNet):
         return mask_metrics(found, masks)["segmentation_f"]
 
 
-def run(kind: type[UNet], region: str, cure: str, seed: int) -> dict[str, Any]:
-    """Train until the trained region is good enough, and then test there and in each band."""
-    path = Path(f"bias {kind.__name__} {region} {cure} {seed}.json".replace(" ", "-"))
-    if path.exists():
-        return json.loads(path.read_text())
-    keras.utils.set_random_seed(seed)
-    task, rng, optimizer = (
-        kind(cure == "toroidal padding"),
-        np.random.default_rng(seed),
-        keras.optimizers.Adam(4e-3),
+def train_round(task: UNet, batches: Iterator[Any], rate: float) -> None:
+    schedule = keras.optimizers.schedules.CosineDecay(
+        0.0, task.steps - 50, warmup_target=rate, warmup_steps=50
     )
+    optimizer, weights = keras.optimizers.Adam(schedule, beta_2=0.99), task.model.trainable_weights
 
     @tf.function(autograph=False)
     def step(images: Any, targets: Any) -> None:
         with tf.GradientTape() as tape:
             loss = task.loss(task.model(images, training=True), targets)
-        weights = task.model.trainable_weights
         optimizer.apply(tape.gradient(loss, weights), weights)
 
-    def tested(band: tuple[float, float], testing: bool = True) -> list[float]:
-        images, *truth = canvases(task.sprites(testing), TESTS, band, np.random.default_rng(99))
-        outputs = task.model(images)
-        return [float(task.loss(outputs, task.targets(*truth))), task.accuracy(outputs, *truth)]
+    for images, *truth in islice(batches, task.steps):
+        step(images, task.targets(*truth))
 
-    rounds = 0
-    while rounds < MOST_ROUNDS and (not rounds or tested(REGIONS[region])[1] < GOOD_ENOUGH):
-        for _ in range(STEPS_A_ROUND):
-            images, *truth = canvases(task.sprites(False), BATCH, REGIONS[region], rng, cure == "shifts")
-            step(images, task.targets(*truth))
-        rounds += 1
-    result = {"steps": rounds * STEPS_A_ROUND, "own": tested(REGIONS[region]), "bands": [*map(tested, BANDS)]}
+
+def tested(task: UNet, band: tuple[float, float]) -> list[float]:
+    """Loss and accuracy. Every band has the same objects on the same photographs."""
+    images, *truth = canvases(task.sprites(True), TESTS, band, np.random.default_rng(99), light=task.light)
+    outputs = task.model(images)
+    return [float(task.loss(outputs, task.targets(*truth))), task.accuracy(outputs, *truth)]
+
+
+def run(kind: type[UNet], region: str, cure: str, seed: int) -> dict[str, Any]:
+    """Train in rounds until the trained region is good enough, and then test in each band."""
+    path = Path(f"bias {kind.__name__} {region} {cure} {seed}.json".replace(" ", "-"))
+    if path.exists():
+        return json.loads(path.read_text())
+    keras.utils.set_random_seed(seed)
+    task, rng, band = kind(cure == "toroidal padding"), np.random.default_rng(seed), REGIONS[region]
+    batches = (canvases(task.sprites(False), BATCH, band, rng, cure == "shifts", task.light) for _ in count())
+    for rounds in range(1, MOST_ROUNDS + 1):
+        train_round(task, batches, 4e-3 / rounds)
+        if (own := tested(task, band))[1] >= GOOD_ENOUGH:
+            break
+    result = {"steps": rounds * task.steps, "own": own, "bands": [tested(task, band) for band in BANDS]}
     path.write_text(json.dumps(result))
     return result
 
 
-def study(kind: type[UNet], regions: tuple[str, ...]) -> Rows:
+def study(kind: type[UNet], regions: tuple[str, ...], cures: tuple[str, ...] = CURES) -> Rows:
     yield [
         kind.__name__,
         "Trained at",
@@ -155,7 +166,7 @@ def study(kind: type[UNet], regions: tuple[str, ...]) -> Rows:
     ]
     figure = Figure(figsize=(4.5 * len(regions), 3.2), layout="constrained")
     panels = dict(zip(regions, figure.subplots(1, len(regions), sharey=True, squeeze=False)[0], strict=True))
-    for region, cure in product(regions, CURES):
+    for region, cure in product(regions, cures):
         runs = [run(kind, region, cure, seed) for seed in SEEDS]
         steps, own, bands = (np.array([result[key] for result in runs]) for key in ("steps", "own", "bands"))
         other = bands[:, -1 if region == "centre" else 0]
@@ -171,14 +182,15 @@ def study(kind: type[UNet], regions: tuple[str, ...]) -> Rows:
 def of_zoo() -> Rows:
     yield ["Recall by band", "0 to 0.3", *(f"{low:.1f}" for low, _ in BANDS[3:]), "Largest fall, points"]
     for name in zoo.manifest():
-        bias = measure_bias(name)
-        centre, recall = float(bias.sightings.query("band < 0.25").found.mean()), bias.bands().recall
+        recall = np.mean([measure_bias(name, seed=seed).bands().recall for seed in SEEDS], axis=0)
+        centre = float(recall[:3].mean())
         yield [f"`{name}`", centre, *recall.tolist()[3:], round(100 * (centre - recall.min()), 1)]
 
 
 if __name__ == "__main__":
     tables = {
         "unet": study(UNet, ("centre", "edge")),
+        "dim": study(DimUNet, ("centre",), CURES[:1]),
         "classifier": study(Classifier, ("centre",)),
         "segmenter": study(Segmenter, ("centre",)),
         "zoo": of_zoo(),

@@ -1,5 +1,7 @@
 """What the package raises and warns."""
 
+from collections.abc import Collection
+
 
 class InputError(ValueError):
     """Something that the user gave can't be used. The message is one line and names the cause."""
@@ -7,3 +9,9 @@ class InputError(ValueError):
 
 class RangeWarning(UserWarning):
     """The video is outside what the model was trained for. The message gives the remedy."""
+
+
+def check_choice(name: str, value: object, allowed: Collection[str]) -> None:
+    """Refuse a value that is not among those allowed."""
+    if value not in tuple(allowed):
+        raise InputError(f"{name} must be one of {', '.join(allowed)}; got {value!r}")

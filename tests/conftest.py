@@ -3,6 +3,7 @@ import os
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from family import as_cells, as_spots
 
 from deeptrack_e2e.cli.main import main
 
@@ -21,6 +22,16 @@ def run(tmp_path, monkeypatch):
     """Runs `e2e-track` in an empty folder."""
     monkeypatch.chdir(tmp_path)
     return lambda *arguments: CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+@pytest.fixture
+def cells():
+    return as_cells()
+
+
+@pytest.fixture
+def spots():
+    return as_spots()
 
 
 @pytest.fixture(scope="session")

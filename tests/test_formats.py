@@ -1,16 +1,15 @@
-"""Every format of tracks: written, read back, and read by the tool that it is meant for."""
+"""Every format of tracks: written, read back, and refused where it would do harm."""
 
 import json
 import subprocess
 import sys
 from dataclasses import replace
-from itertools import pairwise
-from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
 import pytest
 import tifffile
+from family import SETTINGS, saved, table
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -22,60 +21,9 @@ from deeptrack_e2e.io.formats import (
     load_tracks,
     save_masks,
     save_tracks,
-    suffix_of,
-    to_napari,
 )
 from deeptrack_e2e.io.placing import calibrated
 from deeptrack_e2e.io.suffixes import FORMATS
-from deeptrack_e2e.masks import Mask, Masks
-
-SHAPE = (37, 61)
-SETTINGS = {"version": "0.1.0", "model": "yeast", "frames": [0, 9, 1], "shape": list(SHAPE), "memory": 3}
-# id: parent, frames, top, left. 7 buds twice and has a gap, and 300 divides. Frames 0 and 8 are blank.
-CELLS = {
-    7: (-1, [1, 2, 3, 4, 6, 7], 0, 2),
-    20: (7, [3, 4, 5, 6, 7], 7, 2),
-    21: (7, [7], 14, 2),
-    300: (-1, [1, 2, 3], 24, 48),
-    301: (300, [4, 5, 6, 7], 18, 48),
-    70_000: (300, [4, 5, 6, 7], 32, 48),
-}
-
-
-@pytest.fixture
-def cells():
-    rows = sorted((t, i, p, top, left + t) for i, (p, frames, top, left) in CELLS.items() for t in frames)
-    frame, particle, parent, top, left = map(np.array, zip(*rows, strict=True))
-    masks = Masks(SHAPE, (Mask(*corner, np.ones((5, 6), bool)) for corner in zip(top, left, strict=True)))
-    columns = {
-        "frame": frame,
-        "particle": particle,
-        "y": top + 2.0,
-        "x": left + 2.5,
-        "score": 1 / (1 + frame),
-    }
-    more = {"area": np.full(len(frame), 30), "parent": parent, "interpolated": frame == 2}
-    return Tracks(
-        columns | more | {"intensity": np.where(frame == 2, np.nan, 0.1 * frame)}, dict(SETTINGS), masks
-    )
-
-
-@pytest.fixture
-def spots(cells):
-    columns = {name: cells.columns[name] for name in ("frame", "particle", "score")}
-    position = {"y": cells.columns["y"] + 0.1234, "x": cells.columns["x"] - 0.4321}
-    return Tracks(columns | position | {"diameter": np.full(len(cells), 4.5)}, dict(SETTINGS))
-
-
-def table(tracks, columns=None):
-    rows = tracks.to_dataframe().sort_values(["frame", "particle"], ignore_index=True)
-    return rows[sorted(columns or rows.columns)]
-
-
-def saved(tracks, folder, format):
-    path = folder / f"a{suffix_of(format)}"
-    save_tracks(tracks, path)
-    return path
 
 
 @pytest.mark.parametrize("format", FORMATS)
@@ -142,15 +90,6 @@ def test_a_users_columns_come_back_whatever_their_names(format, spots, tmp_path)
     np.testing.assert_array_equal(back["count"], own["count"], strict=True)
 
 
-def test_pandas_and_trackpy_take_the_csv_as_it_is(spots, tmp_path):
-    trackpy = pytest.importorskip("trackpy")
-    rows = pd.read_csv(
-        saved(replace(spots, columns=spots.columns | {"one": np.ones(len(spots))}), tmp_path, "csv")
-    )
-    assert (rows.frame.dtype, rows.one.dtype) == (np.int64, float)
-    np.testing.assert_allclose(trackpy.compute_drift(rows).diff().dropna(), [[0, 1]] * 5, atol=1e-9)
-
-
 def test_writing_csv_needs_no_pandas_and_no_other_formats_library(tmp_path):
     script = (
         "import sys, numpy as np; from deeptrack_e2e import Tracks; from deeptrack_e2e.io import formats;"
@@ -174,165 +113,6 @@ def test_a_table_that_a_spreadsheet_saved_again_keeps_its_record(cells, tmp_path
 
 
 @pytest.mark.parametrize(
-    ("text", "ids", "parents"),
-    [
-        ("track_id,t,y,x\n0,0,1,2\n0,1,1,3\n4,1,5,5\n", [0, 0, 4], None),
-        ("ID,TRACK_ID,POSITION_X,POSITION_Y,FRAME\n9,3,2,1,0\n8,3,3,1,1\n7,,5,5,1\n", [3, 3, 4], None),
-        ("Frame,Track,X (px),Y (px),Parent\n0,a,2,1,\n1,b,3,1,a\n2,b,5,5,\n", [1, 2, 2], [-1, 1, 1]),
-        ("frame,particle,y,x,parent\n0,1,1,2,0\n1,2,1,3,1\n2,2,5,5,0\n", [1, 2, 2], [-1, 1, 1]),
-    ],
-)
-def test_other_programs_tables_are_read(text, ids, parents, tmp_path):
-    (tmp_path / "a.csv").write_text(text)
-    rows = load_tracks(tmp_path / "a.csv").to_dataframe()
-    assert (rows.particle.tolist(), rows.x.tolist()) == (ids, [2, 3, 5])
-    assert parents is None or rows.parent.tolist() == parents
-
-
-def expected_edges():
-    """(frame, id) at both ends."""
-    steps = {((a, i), (b, i)) for i, (_, frames, *_) in CELLS.items() for a, b in pairwise(frames)}
-    return steps | {((2, 7), (3, 20)), ((6, 7), (7, 21)), ((3, 300), (4, 301)), ((3, 300), (4, 70_000))}
-
-
-def test_the_challenges_libraries_accept_the_folder(cells, tmp_path):
-    validate = pytest.importorskip("ctc_metrics.scripts.validate")
-    loaders = pytest.importorskip("traccuracy.loaders")
-    folder = saved(cells, tmp_path, "ctc")
-    assert sorted(path.name for path in folder.glob("*.tif")) == [f"mask00{t}.tif" for t in range(9)]
-    assert not (folder / "res_track.txt").read_text().endswith("\n")
-    with pytest.warns(UserWarning, match="Empty frame"):
-        assert validate.validate_sequence(str(folder), threads=1)["Valid"] == 1
-    graph = loaders.load_ctc_data(str(folder), str(folder / "res_track.txt")).graph
-    ids = {(row.frame, row.y, row.x): (row.frame, row.particle) for row in table(cells).itertuples()}
-    nodes = {node: ids[at["t"], at["y"], at["x"]] for node, at in graph.nodes(data=True)}
-    assert {(nodes[a], nodes[b]) for a, b in graph.edges} == expected_edges()
-
-
-def test_a_challenge_folder_without_our_table_is_read_from_its_masks(cells, tmp_path):
-    folder = saved(cells, tmp_path, "ctc")
-    for path in folder.glob("tracks.csv*"):
-        path.unlink()
-    back = load_tracks(folder)
-    # Without the table a bud is a division, so the mother's three stretches are tracks of their own.
-    assert (len(back), back.count, back.frames) == (len(cells), len(CELLS) + 2, range(9))
-    assert sorted(back.columns["x"]) == sorted(cells.columns["x"])
-    (folder / "mask004.tif").unlink()
-    with pytest.raises(InputError, match="no mask for frame 4"):
-        load_tracks(folder)
-
-
-def test_masks_that_were_retouched_outrank_our_table(cells, tmp_path):
-    folder = saved(cells, tmp_path, "ctc")
-    tifffile.imwrite(folder / "mask001.tif", np.roll(tifffile.imread(folder / "mask001.tif"), 1, axis=0))
-    assert table(load_tracks(folder)).query("frame == 1").y.tolist() == [3, 27]
-
-
-def test_discs_never_erase_each_other(tmp_path):
-    columns = {
-        "frame": np.zeros(30, int),
-        "particle": np.arange(30),
-        "y": np.full(30, -0.4),
-        "x": np.full(30, 5.2),
-    }
-    assert len(np.unique(tifffile.imread(saved(Tracks(columns), tmp_path, "ctc") / "mask000.tif"))) == 31
-
-
-def test_more_ids_than_the_challenge_holds_are_refused(tmp_path):
-    count = np.arange(65_536)
-    with pytest.raises(InputError, match="65,536 labels"):
-        saved(
-            Tracks({"frame": count // 256, "particle": count, "y": count % 256, "x": count % 7}),
-            tmp_path,
-            "ctc",
-        )
-    assert not list(tmp_path.iterdir())
-
-
-def test_geff_validates_the_graph_and_its_tracklets(cells, tmp_path):
-    geff = pytest.importorskip("geff")
-    checks = geff.validate.data.ValidationConfig(graph=True, tracklet=True, lineage=True)
-    graph, metadata = geff.read(saved(calibrated(cells, 0.11, 90), tmp_path, "geff"), data_validation=checks)
-    nodes = {node: (at["frame"], at["particle"]) for node, at in graph.nodes(data=True)}
-    assert {(nodes[a], nodes[b]) for a, b in graph.edges} == expected_edges()
-    assert [(axis.name, axis.type, axis.scale, axis.max) for axis in metadata.axes] == [
-        ("frame", "time", 90, 7),
-        ("y", "space", 0.11, 34),
-        ("x", "space", 0.11, 57.5),
-    ]
-
-
-@pytest.mark.filterwarnings("ignore:(Missing tag|No image|The following):UserWarning")
-def test_geffs_reader_of_trackmate_finds_the_same_graph(cells, tmp_path):
-    geff = pytest.importorskip("geff")
-    from geff.convert import from_trackmate_xml_to_geff
-
-    from_trackmate_xml_to_geff(saved(calibrated(cells, 0.5, 90), tmp_path, "trackmate"), tmp_path / "b.geff")
-    graph, metadata = geff.read(tmp_path / "b.geff")
-    nodes = {node: (at["FRAME"], at["particle"]) for node, at in graph.nodes(data=True)}
-    assert {(nodes[a], nodes[b]) for a, b in graph.edges} == expected_edges()
-    assert len({track for _, track in graph.nodes(data="TRACK_ID")}) == 2
-    first = graph.nodes[0]
-    assert (first["POSITION_Y"], first["POSITION_X"], first["POSITION_T"]) == (1, 2.75, 90)
-    assert metadata.axes[0].unit == "micron"
-    columns = ["frame", "particle", "parent"]
-    pd.testing.assert_frame_equal(table(load_tracks(tmp_path / "b.geff"), columns), table(cells, columns))
-
-
-def test_links_that_were_edited_in_trackmate_outrank_our_ids(spots, tmp_path):
-    path = saved(spots, tmp_path, "trackmate")
-    tree = ElementTree.parse(path)
-    track = tree.find("Model/AllTracks/Track")
-    track.remove(track[1])
-    tree.write(path)
-    assert load_tracks(path).count == spots.count + 1
-
-
-def test_trackmates_own_file_gives_what_it_shows_in_pixels(tmp_path):
-    spots = "".join(
-        f'<Spot ID="{i}" FRAME="{t}" POSITION_X="{i / 2}" POSITION_Y="1" VISIBILITY="{int(i != 9)}"/>'
-        for i, t in ((5, 0), (3, 1), (4, 1), (7, 0), (8, 1), (9, 1))
-    )
-    edge = '<Edge SPOT_SOURCE_ID="{}" SPOT_TARGET_ID="{}"/>'.format
-    (tmp_path / "a.xml").write_text(
-        f'<TrackMate version="7.11"><Log>Started</Log><Model spatialunits="µm"><AllSpots><SpotsInFrame>'
-        f'{spots}</SpotsInFrame></AllSpots><AllTracks><Track TRACK_ID="0">{edge(5, 3)}{edge(4, 5)}</Track>'
-        f'<Track TRACK_ID="1">{edge(7, 8)}</Track></AllTracks><FilteredTracks><TrackID TRACK_ID="0"/>'
-        '</FilteredTracks></Model><Settings><ImageData pixelwidth="0.5" pixelheight="0.5"/>'
-        "</Settings></TrackMate>",
-        encoding="utf-8",
-    )
-    tracks = load_tracks(tmp_path / "a.xml")
-    assert table(tracks)[["x", "y", "particle", "parent"]].to_numpy().tolist() == [
-        [5, 2, 1, -1],
-        [3, 2, 2, 1],
-        [4, 2, 3, 1],
-    ]
-    assert tracks.settings == {"pixel_size": 0.5}
-
-
-def test_isbi_has_the_challenges_layout(spots, tmp_path):
-    root = ElementTree.parse(saved(spots, tmp_path, "isbi")).getroot()
-    particles = root.findall("TrackContestISBI2012/particle")
-    assert (root.tag, [len(particle) for particle in particles]) == ("root", [6, 5, 1, 3, 4, 4])
-    assert {name: float(value) for name, value in particles[0][0].items()} == pytest.approx(
-        {"t": 1, "x": 5.0679, "y": 2.1234, "z": 0}
-    )
-
-
-def test_mot_counts_frames_ids_and_boxes_from_one(cells, tmp_path):
-    from_zero = replace(cells, columns=cells.columns | {"particle": cells.columns["particle"] - 7})
-    assert saved(from_zero, tmp_path, "mot").read_text().splitlines()[0] == "2,1,4.0,1.0,6.0,5.0,0.5,-1,-1,-1"
-
-
-@pytest.mark.parametrize("options", [{"delimiter": ","}, {"fmt": "%g"}, {"fmt": "%.1f", "delimiter": "\t"}])
-def test_a_mot_truth_is_read_as_numpy_saves_it_without_its_unmarked_rows(options, tmp_path):
-    np.savetxt(tmp_path / "gt.txt", [[1, 4, 10.5, 20, 3, 5, 1, 1, 1], [1, 5, 1, 1, 3, 3, 0, 7, 1]], **options)
-    rows = load_tracks(tmp_path / "gt.txt").to_dataframe()
-    assert rows[["frame", "particle", "y", "x"]].to_numpy().tolist() == [[0, 4, 21, 10.5]]
-
-
-@pytest.mark.parametrize(
     ("text", "cause"),
     [
         ("", "is empty"),
@@ -352,39 +132,6 @@ def test_our_columns_are_known_in_any_letter_case(tmp_path):
     (tmp_path / "a.csv").write_text("FRAME,PARTICLE,Y,X,SCORE,Interpolated\n0,1,1,2,0.5,TRUE\n1,1,1,2,1,no\n")
     columns = load_tracks(tmp_path / "a.csv").columns
     assert (columns["score"].tolist(), columns["interpolated"].tolist()) == ([0.5, 1], [True, False])
-
-
-def test_pycocotools_decodes_the_mots_masks(cells, tmp_path):
-    coco = pytest.importorskip("pycocotools.mask")
-    lines = [line.split() for line in saved(cells, tmp_path, "mots").read_text().splitlines()]
-    frames = list(cells.label_frames())
-    assert len(lines) == len(cells)
-    for frame, label, _, height, width, runs in lines:
-        pixels = coco.decode({"size": [int(height), int(width)], "counts": runs})
-        np.testing.assert_array_equal(pixels, frames[int(frame) - 1] == int(label))
-
-
-@pytest.mark.parametrize(("format", "dataset"), [("mot", "MotChallenge2DBox"), ("mots", "MOTSChallenge")])
-def test_trackeval_reads_the_text_files(format, dataset, cells, tmp_path):
-    datasets = pytest.importorskip("trackeval.datasets")
-    (tmp_path / "ours/data").mkdir(parents=True)
-    save_tracks(cells, tmp_path / "ours/data/a.txt", format)
-    folders = dict.fromkeys(["GT_FOLDER", "TRACKERS_FOLDER"], str(tmp_path))
-    config = {
-        "SKIP_SPLIT_FOL": True,
-        "SEQ_INFO": {"a": 9},
-        "GT_LOC_FORMAT": "{gt_folder}/ours/data/{seq}.txt",
-    }
-    read = getattr(datasets, dataset)(folders | config).get_raw_seq_data("ours", "a")
-    assert [ids.tolist() for ids in read["tracker_ids"]][:4] == [[], [7, 300], [7, 300], [7, 20, 300]]
-    np.testing.assert_allclose(read["similarity_scores"][3], np.eye(3))
-
-
-def test_napari_gets_sorted_rows_and_only_parents_that_it_has(cells):
-    data, keywords, kind = to_napari(cells.take(cells.columns["particle"] != 300))
-    assert (kind, data[:2].tolist()) == ("tracks", [[7, 1, 2, 5.5], [7, 2, 2, 6.5]])
-    assert keywords["graph"] == {20: [7], 21: [7]}
-    assert keywords["features"]["score"][:2].tolist() == [1 / 2, 1 / 3]
 
 
 @pytest.mark.parametrize(("largest", "dtype"), [(301, np.uint16), (70_000, np.uint32)])

@@ -1,6 +1,5 @@
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -109,12 +108,3 @@ def test_mistaken_keywords_are_refused():
         MVAETracker(aggregation="mean")
     with pytest.raises(TypeError, match="latent_dims"):
         MVAETracker(latent_dims=8)
-
-
-def test_a_model_saved_by_version_0_1_still_computes_the_same():
-    stored = Path(__file__).parent / "stored"
-    expected = np.load(stored / "mvae-0.1.npz")
-    found = load(stored / "mvae-0.1.keras").network().graphs["detect"](expected["frames"])
-    assert len(found["frame"]) > 0
-    for name in set(expected) - {"frames"}:
-        np.testing.assert_allclose(found[name], expected[name], rtol=1e-3, atol=1e-3)

@@ -10,7 +10,7 @@ from deeptrack_e2e import load
 STORED = Path(__file__).parent / "stored"
 
 
-@pytest.mark.parametrize("name", ["symmetric-0.1", "gnn-0.1"])
+@pytest.mark.parametrize("name", ["mvae-0.1", "symmetric-0.1", "gnn-0.1"])
 def test_every_graph_of_a_stored_model_computes_the_same(name):
     if name.startswith("gnn"):
         pytest.importorskip("_pyaprwrapper")
@@ -18,4 +18,5 @@ def test_every_graph_of_a_stored_model_computes_the_same(name):
     for graph, run in load(STORED / f"{name}.keras").network().graphs.items():
         found = run(*(arrays[key] for key in sorted(arrays) if key.startswith(f"{graph} in ")))
         for output, values in found.items():
+            assert values.size
             np.testing.assert_allclose(values, arrays[f"{graph} out {output}"], rtol=1e-3, atol=1e-3)

@@ -15,8 +15,7 @@ from deeptrack_e2e.inference.rescale import (
     contrast_above_noise,
     flat_planes,
     in_contrast_units,
-    model_planes,
-    with_channels,
+    read_planes,
 )
 from deeptrack_e2e.inference.segmentation import Maps
 from deeptrack_e2e.io.frames import Video
@@ -41,7 +40,8 @@ class Cells(Kind):
         options.refuse("polarity", "link_by", kind="cells")
         count, wanted = int(np.clip(_SURVEY_PIXELS // math.prod(video.shape), 2, 6)), network.card["diameter"]
         frames = [
-            model_planes(video, index, network.card["channels"]) for index in video.spread(count + 1)[-count:]
+            read_planes(video, index, network.card["channels"])[0]
+            for index in video.spread(count + 1)[-count:]
         ]
         self.diameter = options.get("diameter") or diameter or find_cell_diameter(frames, network)
         self.zoom = min(wanted / (self.diameter or wanted), LARGEST_ZOOM)
@@ -53,13 +53,7 @@ class Cells(Kind):
             )
 
     def read(self, video: Video, index: int) -> Any:
-        channels = video.channels(index)
-        grey, wanted = channels[0] if len(channels) == 1 else video[index], self.network.card["channels"]
-        return (
-            with_channels(channels if wanted > 1 and video.coloured else grey[None], wanted),
-            channels,
-            grey,
-        )
+        return read_planes(video, index, self.network.card["channels"])
 
     def find(self, frames: list[Any], first: int) -> Entities:
         return Entities.concatenate([self._find(*frame, number=n) for n, frame in enumerate(frames, first)])
@@ -110,7 +104,7 @@ class Cells(Kind):
             measured |= dict(zip(NECK, entities.measurements["looks"][rows, 2:4].T, strict=True))
             return dict(zip("yx", entities.position[rows].T.round(4), strict=True)) | measured
 
-        linker = SymmetricLinker(self.network, self.options, self.shape, self.zoom, spool.sample())
+        linker = SymmetricLinker(self.network, self.options, self.shape, self.zoom, spool)
         table = gather(spool, linker, columns, threads)
         kept = table.vouched(linker.threshold)
         table.keep(kept)

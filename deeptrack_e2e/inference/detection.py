@@ -34,8 +34,10 @@ def detect_in(frames: Sequence[np.ndarray], detect: Graph, tile_scale: float = 1
 
 
 def reading_scores(found: Found) -> np.ndarray:
-    """For each reading (M, 3), the probability of at least one object, or of two."""
+    """For each reading (M, 1 or 3), the probability of at least one object, or of two."""
     count, position = found["count"], found["position"]
+    if position.shape[1] == 1:
+        return 1 - count[:, :1]
     # Two objects in one place look like a brighter one, so only their tracks may tell them apart.
     coincide = np.linalg.norm(position[:, 1] - position[:, 2], axis=1) < found["size"][:, 0] / 2
     two = np.minimum(count[:, 2], np.where(coincide, _COINCIDING_PAIR_SCORE, 1))

@@ -56,9 +56,9 @@ def supernodes_in(frames: np.ndarray, network: Network, wiring: Wiring) -> Found
     located = network.graphs["locate"](*(inputs[name] for name in LOCATE_INPUTS))
     certainty = located.pop("certainty")
     readings = located | _looks(inputs, located["position"])
-    return {name: values[:, None].repeat(3, axis=1) for name, values in readings.items()} | {
+    return {name: values[:, None] for name, values in readings.items()} | {
         "frame": inputs["frame"][:, 0],
-        "count": np.c_[1 - certainty, certainty, 0 * certainty],
+        "count": np.c_[1 - certainty, certainty],
     }
 
 

@@ -10,9 +10,9 @@ from deeptrack_e2e.inference.options import Options
 from deeptrack_e2e.inference.rescale import zoomed_shape
 from deeptrack_e2e.linking.graph import nearest
 from deeptrack_e2e.linking.kalman import PUBLISHED_GATE, PUBLISHED_MEMORY, kalman_links
-from deeptrack_e2e.linking.linker import OVERLAP, Evidence, MotionLinker, Rules
+from deeptrack_e2e.linking.linker import OVERLAP, Evidence, MotionLinker, Rules, size_features
 from deeptrack_e2e.linking.similarity import SIMILARITIES, LocalTracks, link_local_tracks
-from deeptrack_e2e.linking.windows import Decisions
+from deeptrack_e2e.linking.windows import Decisions, Spool
 from deeptrack_e2e.tracks import Entities
 
 # A local mask has this radius, in steps of two pixels of the rescaled frame.
@@ -25,11 +25,9 @@ _MOTION_MEMORY = 3
 
 
 class SymmetricLinker:
-    """Links a window of cells, in frames of `shape` that were rescaled by `zoom`. `sample` fits motion."""
+    """Links a window of cells, in frames of `shape` that were rescaled by `zoom`. `spool` fits the motion."""
 
-    def __init__(
-        self, network: Network, options: Options, shape: tuple[int, ...], zoom: float, sample: Entities
-    ):
+    def __init__(self, network: Network, options: Options, shape: tuple[int, ...], zoom: float, spool: Spool):
         self._network, self._shape, self._zoom = network, zoomed_shape(shape, zoom), zoom
         self.threshold, self.similarity = (
             options.get("threshold", 0.5),
@@ -52,6 +50,7 @@ class SymmetricLinker:
                 min(self.memory, _MOTION_MEMORY),
                 diameter=network.card["diameter"] / zoom,
             )
+            sample = spool.sample()
             self._motion = MotionLinker(_certain(sample, self._kept(sample)), _evidence, rules)
 
     def settings(self) -> dict[str, Any]:
@@ -101,7 +100,7 @@ def _certain(entities: Entities, kept: np.ndarray) -> Entities:
 
 
 def _evidence(cells: Entities) -> Evidence:
-    return Evidence(cells, features=np.c_[np.log(cells.measurements["area"]), cells.measurements["area"]])
+    return Evidence(cells, features=size_features(cells.measurements["area"]))
 
 
 def states(position: np.ndarray, velocity: np.ndarray, gap: np.ndarray, shape: Sequence[int]) -> np.ndarray:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from deeptrack_e2e.errors import InputError
+from deeptrack_e2e.errors import InputError, check_choice
 from deeptrack_e2e.linking.lineage import LINEAGES
 from deeptrack_e2e.linking.linker import Rules
 from deeptrack_e2e.linking.similarity import SIMILARITIES, check_tracking_range
@@ -43,8 +43,7 @@ class Options:
         if not 0 < self.get("apr_error", 1) <= 1000:
             raise InputError(f"the APR's error must be above 0 and at most 1000; got {self.get('apr_error')}")
         for name, allowed in _CHOICES.items():
-            if self.get(name) not in (None, *allowed):
-                raise InputError(f"{name} must be one of {', '.join(allowed)}; got {self.get(name)!r}")
+            check_choice(name, self.get(name, allowed[0]), allowed)
         check_tracking_range(self.get("tracking_range", 1))
         self.rules(None)
 

@@ -62,9 +62,9 @@ class Particles(Kind):
         position, half = (found["position"] + 0.5) * scale - 0.5, np.divide(self.shape, 2)
         inside = (np.abs(position + 0.5 - half) <= half + 0.5).all(axis=-1) & in_region(self.region, position)
         score = reading_scores(found)
-        whole = (score[:, 0] > _MIN_SCORE) & inside[:, 0]
-        pair = whole & (score[:, 1] > _MIN_PAIR_SCORE) & inside.all(axis=1)
-        chosen = cell, reading = np.nonzero(np.stack([whole, pair, pair], axis=1))
+        passing = inside & (score > _MIN_PAIR_SCORE) & (score[:, :1] > _MIN_SCORE)
+        passing[:, 1:] &= passing.all(axis=1, keepdims=True)
+        chosen = cell, reading = np.nonzero(passing)
         frame = found["frame"][cell].astype(int)
         measurements = {
             "uncertainty": found["uncertainty"][chosen] * scale,

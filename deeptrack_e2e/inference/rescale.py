@@ -34,11 +34,11 @@ def with_channels(planes: np.ndarray, channels: int) -> np.ndarray:
     return planes[:3].mean(axis=0, keepdims=True, dtype="float32").repeat(channels, axis=0)
 
 
-def model_planes(video: Video, index: int, channels: int) -> np.ndarray:
-    """A frame (C, H, W) as a model of grey or of RGB takes it."""
-    return with_channels(
-        video.channels(index) if channels > 1 and video.coloured else video[index][None], channels
-    )
+def read_planes(video: Video, index: int, channels: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A frame (C, H, W) as a model of grey or of RGB takes it, then all its channels, and the tracked one."""
+    every = video.channels(index)
+    grey = every[0] if len(every) == 1 else video[index]
+    return with_channels(every if channels > 1 and video.coloured else grey[None], channels), every, grey
 
 
 def flat_planes(planes: np.ndarray, zoom: float) -> np.ndarray:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from deeptrack_e2e.inference.apr import ImageGraph, image_graph
+from deeptrack_e2e.linking.graph import nearest
 
 PLACEMENTS = ("salient", "random", "centre")
 # In units of the noise, for the mean of a cell and its neighbours. Noise alone seldom reaches it.
@@ -43,27 +44,25 @@ class Wiring:
         reach = self.supernode_reach or float(np.hypot(*frames.shape[1:]))
         found = nodes.sparse_distance_matrix(starts, reach, output_type="ndarray")
         found = found[np.lexsort((found["i"], found["j"]))]
-        nearest = np.full(len(graph.nodes), reach, "float32")
-        np.minimum.at(nearest, found["i"], found["v"].astype("float32"))
+        distance = np.full(len(graph.nodes), reach, "float32")
+        np.minimum.at(distance, found["i"], found["v"].astype("float32"))
         return {
             "nodes": graph.nodes,
             "edges": graph.edges,
             "supernodes": supernodes,
             "frame": frame[:, None],
             "spokes": np.c_[found["i"], found["j"]].astype("int32"),
-            "nearest": nearest[:, None],
+            "nearest": distance[:, None],
             "shape": np.array([frames.shape[1:]], "float32"),
         }
 
     def pairs(self, position: np.ndarray, frame: np.ndarray) -> np.ndarray:
         """(Q, 2): source and target, for each supernode and the nearest in each frame of its window."""
-        tree, pairs = _tree(position, frame), [np.empty((0, 2), int)]
-        for apart in (*range(-self.time_window, 0), *range(1, self.time_window + 1)):
-            there = tree.data + np.array([apart * _FRAME_SPACING, 0, 0])
-            source = tree.query(there, _PARTNERS, distance_upper_bound=_FRAME_SPACING / 2)[1]
-            found = source < len(frame)
-            pairs.append(np.c_[source[found], np.nonzero(found)[0]])
-        return np.concatenate(pairs).astype("int32")
+        apart = np.r_[-self.time_window : 0, 1 : self.time_window + 1]
+        target, position = np.tile(np.arange(len(frame)), len(apart)), position[:, :2]
+        source = nearest(frame, position, (frame + apart[:, None]).ravel(), position[target], _PARTNERS)
+        found = source < len(frame)
+        return np.c_[source[found], target[np.nonzero(found)[0]]].astype("int32")
 
     def _placed(
         self, graph: ImageGraph, shape: tuple[int, ...], rng: np.random.Generator | None

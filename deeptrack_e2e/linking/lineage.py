@@ -4,21 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.linking.assignment import components
 from deeptrack_e2e.linking.budding import mothers
 from deeptrack_e2e.linking.division import divisions
 from deeptrack_e2e.linking.graph import Edges
-from deeptrack_e2e.linking.linker import Evidence, Rules
+from deeptrack_e2e.linking.linker import Evidence, Rules, size_features
 from deeptrack_e2e.tracks import Entities, Tracks
 
 LINEAGES = ("none", "division", "budding")
-
-
-def check_lineage(lineage: str) -> None:
-    """Refuse a kind of lineage that there is none of."""
-    if lineage not in LINEAGES:
-        raise InputError(f"lineage must be one of {', '.join(LINEAGES)}; got {lineage!r}")
 
 
 def with_lineage(
@@ -61,7 +54,7 @@ def _divided(
 ) -> tuple[Tracks, np.ndarray, np.ndarray, np.ndarray]:
     columns, count = dict(tracks.columns), len(tracks)
     if features is None and "area" in columns:
-        features = np.c_[np.log(columns["area"]), columns["area"]]
+        features = size_features(columns["area"])
     entities = Entities(columns["frame"], positions(columns), np.ones(count), np.full(count, -1))
     evidence = Evidence(entities, features=features)
     points, (source, target) = rules.points(evidence), successive_rows(columns["particle"])

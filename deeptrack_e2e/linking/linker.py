@@ -44,6 +44,11 @@ class Evidence:
         return Looks(self.similarity, np.nan_to_num(np.asarray(features, float), posinf=0, neginf=0))
 
 
+def size_features(sizes: np.ndarray) -> np.ndarray:
+    """`Evidence.features` of positive sizes (N[, k]), whose noise may be a share of them or an amount."""
+    return np.c_[np.log(sizes), sizes]
+
+
 @dataclass(frozen=True)
 class Rules:
     """What the user decides. What is left at None is estimated.

@@ -8,7 +8,7 @@ from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.linking.entities import Links, link_entities
 from deeptrack_e2e.linking.gaps import with_gaps_filled
 from deeptrack_e2e.linking.lineage import positions, with_lineage
-from deeptrack_e2e.linking.linker import Rules
+from deeptrack_e2e.linking.linker import Rules, size_features
 from deeptrack_e2e.tracks import Entities, Tracks
 
 # Columns of trackpy, TrackMate and masks that change little from frame to frame.
@@ -69,5 +69,4 @@ def _given_links(columns: dict[str, np.ndarray]) -> Links:
 def _features(columns: dict[str, np.ndarray]) -> np.ndarray:
     lasting = [c for name, c in columns.items() if name.lower() in LASTING and c.dtype.kind in "iuf"]
     values = np.column_stack([np.empty((len(columns["frame"]), 0)), *lasting])
-    values = values[:, (np.isfinite(values) & (values > 0)).all(axis=0)]
-    return np.hstack([np.log(values), values])
+    return size_features(values[:, (np.isfinite(values) & (values > 0)).all(axis=0)])

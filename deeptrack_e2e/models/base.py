@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from deeptrack_e2e._tensorflow import keras, tf
-from deeptrack_e2e.errors import InputError
+from deeptrack_e2e.errors import InputError, check_choice
 from deeptrack_e2e.inference.network import Graph, Network
 from deeptrack_e2e.inference.tracking import detect, track
 from deeptrack_e2e.io.atomic import atomic, check_output
@@ -175,8 +175,7 @@ def check_keywords(
 ) -> None:
     """Refuse a model's keywords that are not among their choices, or are below their least values."""
     for name, allowed in choices.items():
-        if keywords[name] not in allowed:
-            raise InputError(f"{name} must be one of {', '.join(allowed)}; got {keywords[name]!r}")
+        check_choice(name, keywords[name], allowed)
     for name, value in least.items():
         if keywords[name] < value:
             raise InputError(f"{name} must be at least {value}; got {keywords[name]}")

@@ -52,7 +52,7 @@ class PointTracker(Tracker):
         For M candidates: `frame` (M,), and `count` (M, 3), the probabilities of no object, one and two.
         For each of the three readings (the one, and the two): `position` (M, 3, 2); `uncertainty`, `size`,
         `contrast` and `polarity` (M, 3); and, with attention, `key` (M, 3, D), whose dot products are the
-        link scores.
+        link scores. A model that never sees two objects in one gives only the first reading.
         """
         raise NotImplementedError
 

@@ -16,7 +16,7 @@ from deeptrack_e2e.layers.blocks import Tensor, ops, register
 from deeptrack_e2e.layers.local import LOOKS
 from deeptrack_e2e.layers.segmenter import OFFSET_UNIT
 from deeptrack_e2e.layers.toroidal import PADDINGS
-from deeptrack_e2e.linking.lineage import check_lineage
+from deeptrack_e2e.linking.lineage import LINEAGES
 from deeptrack_e2e.linking.similarity import check_tracking_range
 from deeptrack_e2e.models.base import Graphs, Tracker, check_keywords
 from deeptrack_e2e.simulate._deeptrack import dt
@@ -72,8 +72,7 @@ class SymmetricTracker(Tracker):
         if len(conv_layers_dimensions) != 3:
             raise InputError("conv_layers_dimensions needs three widths")
         check_tracking_range(tracking_range)
-        check_lineage(lineage)
-        check_keywords(keywords, {"padding": PADDINGS}, {})
+        check_keywords(keywords, {"lineage": LINEAGES, "padding": PADDINGS}, {})
         self.channels = input_shape[-1] or 1
         self.segmenter = layers.Segmenter(self.channels, tuple(conv_layers_dimensions), padding)
         self.marked_object = layers.MarkedObject(self.channels, 3 * tracker_width // 2)

@@ -10,7 +10,7 @@ from matplotlib.collections import EllipseCollection, LineCollection, PolyCollec
 from deeptrack_e2e.analysis import cells
 from deeptrack_e2e.analysis.paths import Paths, numbers, timeline
 from deeptrack_e2e.analysis.units import Units
-from deeptrack_e2e.errors import InputError
+from deeptrack_e2e.errors import InputError, check_choice
 from deeptrack_e2e.report.marks import colour, grey_levels, outlines, ring_radius
 from deeptrack_e2e.tracks import Tracks
 
@@ -19,8 +19,7 @@ _MOST_LABELS = 60
 
 def plot(tracks: Tracks, kind: str, image: np.ndarray | None, axes: Axes | None) -> Axes:
     """See `Tracks.plot`."""
-    if kind not in _KINDS:
-        raise InputError(f"the kind of plot must be one of {', '.join(_KINDS)}; got {kind!r}")
+    check_choice("the kind of plot", kind, _KINDS)
     if image is not None and (kind != "tracks" or np.ndim(image) != 2):
         raise InputError("an image is one grey frame (H, W), and goes behind the plot of kind 'tracks'")
     if axes is None:

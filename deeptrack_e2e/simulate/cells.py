@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from deeptrack_e2e.errors import InputError
+from deeptrack_e2e.errors import check_choice
 from deeptrack_e2e.simulate._deeptrack import dt
 from deeptrack_e2e.simulate.anatomy import Anatomy
 from deeptrack_e2e.simulate.colony import Colony, Habit, direction
@@ -49,8 +49,7 @@ class CellVideo(dt.Feature):
         super().__init__(**settings | {"seed": (lambda: np.random.randint(2**31)) if seed is None else seed})
 
     def get(self, _: Any, frames: int, side: int, habit: Habit, seed: int, **scene: Any) -> list[Any]:
-        if scene["contrast"] not in CONTRASTS:
-            raise InputError(f"contrast must be one of {', '.join(CONTRASTS)}; got {scene['contrast']!r}")
+        check_choice("contrast", scene["contrast"], CONTRASTS)
         rng, shape = np.random.default_rng(seed), (side, side)
         walls = _walls(scene["walls"], side, habit.diameter, rng)
         colony = Colony(habit, _founders(scene["count"], scene["scatter"], side, habit, rng), walls, rng)

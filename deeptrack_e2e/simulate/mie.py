@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from deeptrack_e2e.errors import InputError
+from deeptrack_e2e.errors import check_choice
 from deeptrack_e2e.simulate._deeptrack import dt
 from deeptrack_e2e.simulate.positions import positioned
 
@@ -25,8 +25,7 @@ def mie_clips(
         image_size: The side of a frame in pixels.
         with_positions: Resolve to (frames, positions) instead, with each frame's (y, x) as (n, 2).
     """
-    if radii not in _RANDOM_SHARES:
-        raise InputError(f"radii must be one of {', '.join(_RANDOM_SHARES)}; got {radii!r}")
+    check_choice("radii", radii, _RANDOM_SHARES)
     random_share = _RANDOM_SHARES[radii]
 
     def diffuse(previous_value: np.ndarray, diffusion_constant: float) -> np.ndarray:

@@ -8,7 +8,7 @@ from scipy.spatial import cKDTree
 
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.inference.cell_size import LARGEST_ZOOM
-from deeptrack_e2e.inference.rescale import cell_diameter, model_planes
+from deeptrack_e2e.inference.rescale import cell_diameter, read_planes
 from deeptrack_e2e.io.annotated import Labels, open_annotated
 from deeptrack_e2e.io.frames import Video
 from deeptrack_e2e.training.cell_clips import Sample, centroids, rescaled
@@ -41,7 +41,7 @@ def _samples(video: Video, labels: Labels, diameter: float, channels: int) -> li
         for run in np.array_split(frames, math.ceil(len(frames) / length))
     ]
     samples = [
-        rescaled((model_planes(video, i, channels) for i in run), (labels[i] for i in run), zoom, channels)
+        rescaled((read_planes(video, i, channels)[0] for i in run), (labels[i] for i in run), zoom, channels)
         for run in runs[:: math.ceil(len(annotated) / room)]
     ]
     _check_tracked(samples, diameter, labels.name)

@@ -8,7 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from deeptrack_e2e.errors import InputError
+from deeptrack_e2e.errors import InputError, check_choice
 from deeptrack_e2e.io.atomic import atomic, check_output, check_place
 from deeptrack_e2e.io.formats import record
 from deeptrack_e2e.io.formats.table import checked
@@ -144,8 +144,7 @@ def _module(format: str) -> Any:
 
 
 def _known(format: str) -> str:
-    if format.lower() not in FORMATS:
-        raise InputError(f"the format must be one of {', '.join(FORMATS)}; got {format!r}")
+    check_choice("the format", format.lower(), FORMATS)
     return format.lower()
 
 
