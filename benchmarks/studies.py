@@ -28,7 +28,7 @@ from deeptrack_e2e.zoo.scoring import on_clips
 
 PLAN = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
 MODELS = {"gnn": models.GNNTracker, "mvae": models.MVAETracker}
-DATA = {"radii": "random", "length": 3}
+DATA = {"radii": "random", "length": 3, "seed": 0}
 TRAINING_FRAMES, TEST_CLIPS = 1200, 100
 COLUMNS = {
     "mae": "MAE, px",
@@ -57,7 +57,7 @@ def trained(name: str, changes: dict[str, Any]) -> tuple[Any, float]:
     keywords, ends = DATA | changes, []
     radii, length = keywords.pop("radii"), keywords.pop("length")
     frames, positions = zip(*clips(radii, length, TRAINING_FRAMES // length, seed=0), strict=True)
-    keras.utils.set_random_seed(0)
+    keras.utils.set_random_seed(keywords.pop("seed"))
     model = MODELS[name](**keywords)
     clock = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: ends.append(time.process_time()))
     labels = positions if name == "gnn" else None

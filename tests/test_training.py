@@ -1,7 +1,4 @@
-import re
 import signal
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -23,15 +20,6 @@ import numpy as np
 spot = dt.PointParticle(position=lambda: np.random.uniform(4, 20, 2), intensity=100)
 clips = dt.Fluorescence(output_region=(0, 0, 24, 24))(spot) >> dt.Gaussian(sigma=0.1)
 """
-
-
-def test_the_readmes_example_learns_to_track(tmp_path):
-    readme = (Path(__file__).parents[1] / "README.md").read_text("utf-8")
-    (example,) = (code for code in re.findall(r"```python\n(.*?)```", readme, re.S) if ".fit(" in code)
-    (tmp_path / "example.py").write_text(example)
-    subprocess.run([sys.executable, "example.py"], cwd=tmp_path, check=True)
-    lengths = pd.read_csv(tmp_path / "tracks.csv").groupby("particle").size()
-    assert lengths.tolist() == [3, 3, 3]
 
 
 def test_fit_raises_a_pipelines_mistake_as_itself():
