@@ -177,9 +177,7 @@ class Tracks:
 
         return edit(self, read_corrections(Path(corrections)))
 
-    def plot(
-        self, kind: str = "tracks", *, image: np.ndarray | None = None, ax: "Axes | None" = None
-    ) -> "Axes":
+    def plot(self, kind: str = "tracks", image: np.ndarray | None = None, ax: "Axes | None" = None) -> "Axes":
         """Draw the "tracks", over an `image` if one is given, or the "msd", "growth" or "lineage"."""
         from deeptrack_e2e.report.plots import plot
 

@@ -13,6 +13,7 @@ from deeptrack_e2e.inference.rescale import (
     typical_diameter,
 )
 from deeptrack_e2e.inference.segmentation import Maps
+from deeptrack_e2e.parallel import on_threads
 
 ZOOMS = (1 / 8, 1 / 4, 1 / 2, 1, 2)
 LARGEST_ZOOM = 3.0
@@ -55,12 +56,13 @@ def find_cell_diameter(frames: Sequence[np.ndarray], network: Network) -> float 
 
 def _cells(patches: Sequence[np.ndarray], network: Network, zoom: float) -> tuple[np.ndarray, np.ndarray]:
     flat = [flat_planes(planes, zoom) for planes in patches]
-    contrast, areas, scores = contrast_above_noise(flat, zoom), [], []
-    for frame in flat:
-        maps = Maps.of(in_contrast_units(frame, contrast), network)
-        labels, score = maps.cells(frame.shape[:2])
-        areas.append(np.bincount(labels.ravel())[1:] / zoom**2)
-        scores.append(score)
+    contrast = contrast_above_noise(flat, zoom)
+
+    def segmented(frame: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        labels, score = Maps.of(in_contrast_units(frame, contrast), network).cells(frame.shape[:2])
+        return np.bincount(labels.ravel())[1:] / zoom**2, score
+
+    areas, scores = zip(*on_threads(segmented, flat), strict=True)
     return np.concatenate(areas), np.concatenate(scores)
 
 
