@@ -76,6 +76,10 @@ def _say_what_was_used(tracks: "Tracks") -> None:
     used = tracks.settings
     if "calibration" in used:
         log.info("%s", used["calibration"])
+    if used.get("glow"):
+        log.info(
+            "Used the spots inside glowing bodies. For the bodies, give their --diameter or --model cells."
+        )
     if len(tracks) and "step" in used:
         options = [
             f"--{name.replace('_', '-')} {_short(used[name])}"

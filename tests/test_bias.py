@@ -23,7 +23,7 @@ def cnn():
     hidden = L.Conv2D(3, 3)(L.ZeroPadding2D(1)(images))
     hidden = L.BatchNormalization()(L.Conv2D(3, 4, strides=2, padding="same", activation="relu")(hidden))
     hidden = L.Conv2DTranspose(2, 3, strides=2, padding="same")(inner(hidden))
-    return keras.Model(images, L.Conv2D(1, 3, dilation_rate=2, padding="same")(L.Add()([hidden, images])))
+    return keras.Model(images, L.Conv2D(1, 3, dilation_rate=2, padding="same")(hidden + images))
 
 
 def test_a_converted_cnn_keeps_its_weights_and_has_no_edges(tmp_path):
@@ -49,6 +49,9 @@ def test_a_convolution_that_cannot_be_reached_is_named():
 
     with pytest.raises(InputError, match="calls hidden"):
         to_toroidal(keras.Sequential([keras.Input((8, 8, 1)), Block()]))
+    images = keras.Input((8, 8, 1))
+    with pytest.raises(InputError, match="pads outside a layer"):
+        to_toroidal(keras.Model(images, keras.ops.pad(images, [(0, 0), (1, 1), (1, 1), (0, 0)])))
 
 
 @pytest.mark.parametrize(("name", "part"), [("particles", "encoder"), ("yeast", "segmenter")])

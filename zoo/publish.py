@@ -9,7 +9,7 @@ import click
 from deeptrack_e2e import zoo
 from deeptrack_e2e.inference.cell_size import LARGEST_ZOOM, ZOOMS
 from deeptrack_e2e.inference.network import EXPORT_SUFFIX, checksum
-from deeptrack_e2e.inference.survey import REDUCTIONS
+from deeptrack_e2e.inference.particle_size import REDUCTIONS
 from deeptrack_e2e.models.loading import load
 from deeptrack_e2e.zoo.scoring import on_cells, on_mie, on_spots, on_yeast
 

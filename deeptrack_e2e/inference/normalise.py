@@ -7,7 +7,7 @@ import numpy as np
 
 # Noise-free and heavily compressed videos have no noise to measure, so their contrast sets the unit.
 MAX_CONTRAST = 250.0
-_SMOOTHED = 1.4
+_SMOOTHED, _CENTRAL_SIDE = 1.4, 512
 _SECOND_DIFFERENCE = np.array([1, -2, 1], "float32") / np.sqrt(6, dtype="float32")
 # The RMS of the smaller four fifths of a standard normal's values.
 _TRIMMED_RMS = 0.6616
@@ -19,6 +19,12 @@ def without_holes(frame: np.ndarray) -> np.ndarray:
     if frame.dtype.kind != "f" or (finite := np.isfinite(converted)).all():
         return converted
     return np.where(finite, converted, np.median(converted[finite]) if finite.any() else np.float32(0))
+
+
+def central(frame: np.ndarray) -> np.ndarray:
+    """The middle of a large frame, which is enough to tell what its noise is like."""
+    top, left = np.maximum(np.subtract(frame.shape, _CENTRAL_SIDE) // 2, 0)
+    return frame[top : top + _CENTRAL_SIDE, left : left + _CENTRAL_SIDE]
 
 
 def reduce(frame: np.ndarray, factor: int) -> np.ndarray:
@@ -68,11 +74,14 @@ def in_noise_units(flat: np.ndarray, noise: float) -> np.ndarray:
     return np.clip(flat * np.float32(1 / noise), -4 * MAX_CONTRAST, 4 * MAX_CONTRAST)
 
 
+def second_differences(frame: np.ndarray) -> np.ndarray:
+    """Of all pixels but the outermost. White noise keeps its variance, and little else is left."""
+    return cv2.sepFilter2D(frame, -1, _SECOND_DIFFERENCE, _SECOND_DIFFERENCE)[1:-1, 1:-1]
+
+
 def _roughness(frame: np.ndarray) -> float:
     """The white noise that would give these second differences, leaving out the largest: the objects'."""
-    squares = np.square(
-        cv2.sepFilter2D(frame, -1, _SECOND_DIFFERENCE, _SECOND_DIFFERENCE)[1:-1, 1:-1]
-    ).ravel()
+    squares = np.square(second_differences(frame)).ravel()
     # Blank margins and saturated patches say nothing about the noise.
     squares = squares[squares > 1e-6 * squares.mean()] if len(squares) else squares
     kept = len(squares) * 4 // 5

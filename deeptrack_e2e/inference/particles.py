@@ -12,10 +12,11 @@ from deeptrack_e2e.inference.kinds import Kind
 from deeptrack_e2e.inference.network import Network
 from deeptrack_e2e.inference.normalise import without_holes
 from deeptrack_e2e.inference.options import Options
+from deeptrack_e2e.inference.particle_size import DIAMETERS_A_SIZE
 from deeptrack_e2e.inference.photometry import measure_intensity
 from deeptrack_e2e.inference.population import Population
 from deeptrack_e2e.inference.significance import significant
-from deeptrack_e2e.inference.survey import DIAMETERS_A_SIZE, out_of_range, survey_video
+from deeptrack_e2e.inference.survey import out_of_range, survey_video
 from deeptrack_e2e.io.frames import Video
 from deeptrack_e2e.linking.gathering import Columns, gather
 from deeptrack_e2e.linking.graph import Similarity
@@ -38,8 +39,9 @@ class Particles(Kind):
         options.refuse("similarity", "tracking_range", kind="particles")
         if options.get("lineage") == "budding":
             raise InputError("buds are told by their size, so --lineage budding needs a model of cells")
-        frozen = None if options.diameter else options.frozen.get("reduction")
-        self.survey = survey_video(video, network, options.get("diameter"), frozen)
+        frozen = {} if options.diameter else options.frozen
+        glowing = bool(frozen.get("glow")) if frozen else None
+        self.survey = survey_video(video, network, options.get("diameter"), frozen.get("reduction"), glowing)
         self.diameter = self.survey.diameter
         self.warnings += out_of_range(self.survey, network)
 
@@ -69,10 +71,11 @@ class Particles(Kind):
         measurements = {
             "uncertainty": found["uncertainty"][chosen] * scale,
             "diameter": np.clip(found["size"][chosen], *_SANE) * (DIAMETERS_A_SIZE * scale),
-            "contrast": np.clip(found["contrast"][chosen], *_SANE) * survey.noise,
+            "contrast": np.clip(found["contrast"][chosen], *_SANE),
             "polarity": found["polarity"][chosen],
         }
         measurements |= measure_intensity(raw, frame, position[chosen], survey.diameter or 5.0 * scale)
+        measurements["contrast"] = survey.raw_contrast(measurements["contrast"], measurements["background"])
         if "key" in found:
             measurements["key"] = found["key"][chosen]
         part_of = np.where(reading == 0, -1, np.arange(len(cell)) - reading)
@@ -88,7 +91,9 @@ class Particles(Kind):
         link_by = self.options.get("link_by", "both")
         linker = MotionLinker(population.weigh(sample), partial(self._evidence, link_by=link_by), rules)
         table = gather(spool, linker, _columns, threads)
-        contrast = np.abs(table.columns["contrast"]) / np.float32(self.survey.noise)
+        contrast = self.survey.normalised_contrast(
+            np.abs(table.columns["contrast"]), table.columns["background"]
+        )
         pixels = self.pixels / self.survey.reduction**2
         table.keep(
             table.vouched(rules.threshold)

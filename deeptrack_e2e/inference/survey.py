@@ -7,18 +7,23 @@ from dataclasses import dataclass
 import numpy as np
 
 from deeptrack_e2e import zoo
-from deeptrack_e2e.inference.detection import detect_in
-from deeptrack_e2e.inference.network import Network, load_network
-from deeptrack_e2e.inference.normalise import flatten, in_noise_units, is_smoothed, noise_level, without_holes
+from deeptrack_e2e.inference.camera import is_banded, spike_knee, without_bands, without_spikes
+from deeptrack_e2e.inference.detection import Found
+from deeptrack_e2e.inference.glow import WIDEST_SPOT, Glow
+from deeptrack_e2e.inference.network import Network
+from deeptrack_e2e.inference.normalise import (
+    flatten,
+    in_noise_units,
+    is_smoothed,
+    noise_level,
+    without_holes,
+)
+from deeptrack_e2e.inference.particle_size import SMALLEST_SIDE, sightings, typical_diameter
 from deeptrack_e2e.io.frames import Video
-from deeptrack_e2e.parallel import on_threads
 
-# A model's size is a radius of gyration: the standard deviation, for a Gaussian spot.
-DIAMETERS_A_SIZE = 3.0
-REDUCTIONS = (1, 2, 4, 8, 16)
-_SMALLEST_SIDE = 12
 _PIXELS = 8 * 512**2
-_CONFIDENT = 0.8
+_MORE_SPOTS = 1.1
+_MOST_COMPRESSED = 12.0
 
 
 @dataclass(frozen=True)
@@ -30,54 +35,87 @@ class Survey:
         reduction: The factor by which frames are reduced.
         noise: The unit of intensity of reduced frames, in the video's units.
         smoothed: Whether the noise is in blotches, as after compression.
+        banded: Whether the offsets of rows and columns are taken out.
+        glow: That of the bodies around the objects, if it is taken out. `noise` is that in the brightest.
+        spike_knee: If the noise has spikes, the intensity above which frames are compressed.
     """
 
     diameter: float | None
     reduction: int
     noise: float
     smoothed: bool = False
+    banded: bool = False
+    glow: Glow | None = None
+    spike_knee: float | None = None
 
     def normalise(self, frame: np.ndarray) -> np.ndarray:
         """A frame without holes, as the model takes it."""
-        return in_noise_units(flatten(frame, self.reduction), self.noise)
+        frame = without_bands(frame) if self.banded else frame
+        flat = _flat(frame, self.reduction, self.glow)
+        return in_noise_units(without_spikes(flat, self.spike_knee) if self.spike_knee else flat, self.noise)
+
+    def raw_contrast(self, normalised: np.ndarray, background: np.ndarray) -> np.ndarray:
+        """In the video's units, from the contrast that the model sees of objects on these backgrounds."""
+        contrast, knee = normalised * self.noise, self.spike_knee
+        contrast = knee * np.sinh(np.minimum(contrast / knee, _MOST_COMPRESSED)) if knee else contrast
+        return contrast * self.glow.noise_at(background) if self.glow else contrast
+
+    def normalised_contrast(self, raw: np.ndarray, background: np.ndarray) -> np.ndarray:
+        """The reverse."""
+        contrast, knee = raw / self.glow.noise_at(background) if self.glow else raw, self.spike_knee
+        return (knee * np.arcsinh(contrast / knee) if knee else contrast) / self.noise
 
 
 def survey_video(
-    video: Video, network: Network, diameter: float | None = None, reduction: int | None = None
+    video: Video,
+    network: Network,
+    diameter: float | None = None,
+    reduction: int | None = None,
+    glowing: bool | None = None,
 ) -> Survey:
-    """Survey a video for a model. A given diameter also rescales the frames for a model of fixed scale."""
+    """Survey a video for a model. A given diameter also rescales the frames for a model of fixed scale.
+
+    Args:
+        glowing: Whether to take out the glow of any bodies. By default, if that shows more spots.
+    """
     count = int(np.clip(_PIXELS // math.prod(video.shape), 2, 12))
     # Of a few large frames, not the first or last: those are the likeliest to be blank.
     chosen = video.spread(count) if count > 3 or len(video) < count + 2 else video.spread(count + 2)[1:-1]
     frames = [without_holes(video[index]) for index in chosen]
+    middle = len(frames) // 2
+    if banded := is_banded(frames[middle]):
+        frames = [without_bands(frame) for frame in frames]
     reduction = reduction or (network.card["reduction"] if diameter is None else None)
-    diameter = diameter or find_diameter(frames)
+    of_spots = (reduction or 1) == 1 and (diameter or 0) < WIDEST_SPOT
+    glow = Glow.of(frames) if of_spots and glowing is not False else None
+    if not diameter or (glow and not glowing):
+        seen = sightings(frames)
+        spots = glow and _spots_in_bodies(frames, glow, seen, diameter or typical_diameter(seen))
+        glow, diameter = glow if spots else None, diameter or typical_diameter(spots or seen)
     if reduction is None:
         reduction = _reduction_for(diameter, network, video.shape)
-    flat = [flatten(frame, reduction) for frame in frames]
-    return Survey(diameter, reduction, noise_level(flat), is_smoothed(flat[len(flat) // 2 :][:3]))
+    flat = [_flat(frame, reduction, glow) for frame in frames]
+    if knee := spike_knee(flat):
+        flat = [without_spikes(frame, knee) for frame in flat]
+    return Survey(diameter, reduction, noise_level(flat), is_smoothed(flat[middle:][:3]), banded, glow, knee)
 
 
-def find_diameter(frames: Sequence[np.ndarray]) -> float | None:
-    """The diameter of the objects that stand out most, at whichever scale the default model sees them."""
-    detect = load_network(zoo.DEFAULT).graphs["detect"]
+def _flat(frame: np.ndarray, reduction: int, glow: Glow | None) -> np.ndarray:
+    return flatten(glow.removed(frame) if glow else frame, reduction)
 
-    def look(job: tuple[Sequence[np.ndarray], int]) -> tuple[np.ndarray, np.ndarray]:
-        flat = [flatten(frame, job[1]) for frame in job[0]]
-        noise = noise_level(flat)
-        found = detect_in([in_noise_units(frame, noise) for frame in flat], detect)
-        sure = found["count"][:, 1] > _CONFIDENT
-        return found["size"][sure, 0] * job[1], found["contrast"][sure, 0].astype(float) * noise
 
-    # Most of the work is at full size, so that is shared out.
-    jobs = [(half, 1) for half in (frames[::2], frames[1::2]) if half]
-    jobs += [(frames, factor) for factor in REDUCTIONS[1:] if min(frames[0].shape) >= _SMALLEST_SIDE * factor]
-    size, contrast = map(np.concatenate, zip(*on_threads(look, jobs), strict=True))
-    if not len(size):
-        return None
-    # Capped, so that one bead outvotes some dirt and one bright clump does not outvote many spots.
-    weight = np.minimum(contrast / np.median(contrast), 4) ** 2
-    return DIAMETERS_A_SIZE * float(np.quantile(size, 0.5, weights=weight, method="inverted_cdf"))
+def _spots_in_bodies(frames: Sequence[np.ndarray], glow: Glow, seen: Found, diameter: float | None) -> Found:
+    """The bright spots without the glow, or {} unless those in bodies outnumber what was `seen` with it."""
+    spots = sightings([glow.removed(frame) for frame in frames], (1,))
+    spots = {name: values[spots["polarity"] > 0] for name, values in spots.items()}
+    if diameter and diameter >= WIDEST_SPOT:
+        rivals = seen["diameter"] > diameter / 2
+    else:
+        rivals = (seen["diameter"] < WIDEST_SPOT) & glow.covers(frames, seen["frame"], seen["position"])
+    # An object may be seen at several scales.
+    before = np.bincount(seen["reduction"][rivals]).max(initial=0)
+    after = glow.covers(frames, spots["frame"], spots["position"]).sum()
+    return spots if after > _MORE_SPOTS * before + len(frames) else {}
 
 
 def _reduction_for(diameter: float | None, network: Network, shape: tuple[int, ...]) -> int:
@@ -85,7 +123,7 @@ def _reduction_for(diameter: float | None, network: Network, shape: tuple[int, .
         return 1
     # Short of the range's end, which leaves room for objects larger than the typical one.
     wanted = math.ceil(diameter / (0.8 * network.card["diameter_range"][1]))
-    return max(1, min(wanted, min(shape) // _SMALLEST_SIDE))
+    return max(1, min(wanted, min(shape) // SMALLEST_SIDE))
 
 
 def out_of_range(survey: Survey, network: Network) -> list[str]:

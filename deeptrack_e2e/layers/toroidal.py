@@ -66,6 +66,11 @@ def to_toroidal(model: keras.Model) -> keras.Model:
         return model.changed(padding="toroidal")
 
     def converted(layer: keras.Layer) -> keras.Layer:
+        if not isinstance(layer, keras.Layer):
+            # A bare operation, such as `a + b`.
+            if getattr(layer, "padding", None) == "same" or hasattr(layer, "pad_width"):
+                raise InputError(f"{layer.name} pads outside a layer; use a Keras layer for that")
+            return layer
         if isinstance(layer, Toroidal):
             return Toroidal.from_config(layer.get_config())
         if isinstance(layer, keras.Sequential) or type(layer).__name__ == "Functional":

@@ -11,7 +11,8 @@ from deeptrack_e2e._tensorflow import tf
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.inference.detection import Found
 from deeptrack_e2e.inference.network import load_network
-from deeptrack_e2e.inference.survey import DIAMETERS_A_SIZE, survey_video
+from deeptrack_e2e.inference.particle_size import DIAMETERS_A_SIZE
+from deeptrack_e2e.inference.survey import survey_video
 from deeptrack_e2e.io.video import open_video
 from deeptrack_e2e.layers.blocks import Tensor
 from deeptrack_e2e.models.base import Graphs, Tracker

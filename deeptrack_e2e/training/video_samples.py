@@ -9,7 +9,8 @@ import numpy as np
 
 from deeptrack_e2e.errors import InputError, RangeWarning
 from deeptrack_e2e.inference.normalise import without_holes
-from deeptrack_e2e.inference.survey import DIAMETERS_A_SIZE, Survey
+from deeptrack_e2e.inference.particle_size import DIAMETERS_A_SIZE
+from deeptrack_e2e.inference.survey import Survey
 from deeptrack_e2e.inference.tracking import track
 from deeptrack_e2e.io.frames import Video
 from deeptrack_e2e.tracks import Tracks
@@ -79,11 +80,10 @@ def objects_in(tracks: Tracks, frames: range, survey: Survey) -> np.ndarray:
     unknown = np.full(len(table["y"]), np.nan)
     position = (np.c_[table["y"], table["x"]] + 0.5) / survey.reduction - 0.5
     size = table.get("diameter", unknown) / (DIAMETERS_A_SIZE * survey.reduction)
+    contrast = survey.normalised_contrast(table.get("contrast", unknown), table.get("background", unknown))
     particles, row = np.unique(table["particle"], return_inverse=True)
     objects = np.full((len(frames), len(particles), 4), np.nan, "float32")
-    objects[table["frame"] - frames.start, row] = np.c_[
-        position, size, table.get("contrast", unknown) / survey.noise
-    ]
+    objects[table["frame"] - frames.start, row] = np.c_[position, size, contrast]
     return objects
 
 
