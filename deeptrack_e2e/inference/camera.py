@@ -17,7 +17,7 @@ _TAIL = 0.98
 # The upper tail over the lower. Counted photons have no lower one, and the network knows their noise.
 _SPIKY, _COUNTED = 1.8, 20.0
 # In units of the noise. Brighter objects outshine the spikes, and compression would blunt their positions.
-_BRIGHT = 50.0
+_BRIGHT = 35.0
 
 
 def is_banded(frame: np.ndarray) -> bool:
