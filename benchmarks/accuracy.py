@@ -19,14 +19,18 @@ import pandas as pd
 from linking import FRAMES, SIDE, by_laptrack, by_trackpy
 from scipy import ndimage
 from scipy.spatial import cKDTree
+from scipy.special import erfc
 
 from deeptrack_e2e import track
 from deeptrack_e2e.metrics import gated_metrics
 from deeptrack_e2e.simulate import SpotVideo
 from deeptrack_e2e.simulate._deeptrack import dt
+from deeptrack_e2e.simulate.painting import Particle
+from deeptrack_e2e.simulate.profiles import RADII
 from deeptrack_e2e.simulate.spots import tracks_of
 
 SEED = 7
+SPOT = np.exp(-((RADII / 1.5) ** 2) / 2)
 Scene = tuple[np.ndarray, pd.DataFrame]
 Finder = Callable[[np.ndarray], pd.DataFrame]
 
@@ -52,6 +56,41 @@ def defocused(count: int = 24) -> Scene:
     return np.array(frames, "float32"), tracks_of(paths).to_dataframe()
 
 
+def painted(paths: np.ndarray, profile: np.ndarray) -> np.ndarray:
+    light, particle = np.zeros((FRAMES, SIDE, SIDE)), Particle.of(profile)
+    for frame, places in zip(light, paths, strict=True):
+        for place in places:
+            particle.paint(frame, place, 1)
+    return light
+
+
+def in_nuclei() -> Scene:
+    """Spots with a third of the brightness of the nuclei that they lie in."""
+    rng, centres = np.random.default_rng(SEED), SIDE / 3 * (np.indices((3, 3)).reshape(2, -1).T + 0.5)
+    outside = cKDTree(centres).query(np.moveaxis(np.indices((SIDE, SIDE)), 0, -1))[0] > 36
+    starts = centres.repeat(6, axis=0) + rng.uniform(-20, 20, (54, 2))
+    paths = starts + rng.normal(0, 0.8, (FRAMES, 54, 2)).cumsum(axis=0)
+    light = 10 + 300 * ndimage.gaussian_filter(1.0 - outside, 1.5) + 100 * painted(paths, SPOT)
+    return rng.poisson(light).astype("float32"), tracks_of(paths).to_dataframe()
+
+
+def emccd(count: int = 50) -> Scene:
+    """Peaks of ten photons on half a photon, with the noise of electron multiplication."""
+    rng = np.random.default_rng(SEED)
+    paths = rng.uniform(20, SIDE - 20, (count, 2)) + rng.normal(0, 1.5, (FRAMES, count, 2)).cumsum(axis=0)
+    electrons = rng.gamma(rng.poisson(0.5 + 10 * painted(paths, SPOT)), 30)
+    return rng.normal(500 + electrons, 8).astype("float32"), tracks_of(paths).to_dataframe()
+
+
+def crystal(spacing: float = 11.0) -> Scene:
+    """Fluorescent discs that nearly touch, with vacancies."""
+    rng, (row, column) = np.random.default_rng(SEED), np.indices((25, 22)).reshape(2, -1)
+    sites = (8 + spacing * np.c_[row * 0.866, column + row % 2 / 2])[rng.random(len(row)) > 0.05]
+    paths = sites + rng.normal(0, 0.4, (FRAMES, *sites.shape))
+    light = 30 + 100 * painted(paths, erfc(RADII - 0.43 * spacing) / 2)
+    return rng.poisson(light).astype("float32"), tracks_of(paths).to_dataframe()
+
+
 SCENES: dict[str, Callable[[], Scene]] = {
     "dim": partial(spots, count=60, contrast=2.2, width=1.7),
     "dense": partial(spots, count=400, contrast=12, width=1.3),
@@ -59,6 +98,9 @@ SCENES: dict[str, Callable[[], Scene]] = {
     "blinking": partial(spots, count=80, blinking=0.15),
     "mixed": partial(spots, count=60, step=5, variety=0.3, width=2, contrast=6, dark=0.4),
     "defocused": defocused,
+    "in nuclei": in_nuclei,
+    "EMCCD": emccd,
+    "crystal": crystal,
 }
 
 

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 import tifffile
 from scipy.ndimage import gaussian_filter
+from scipy.spatial import cKDTree
+from scipy.special import expit
 
 from deeptrack_e2e import Tracks, track
 from deeptrack_e2e.metrics import gated_metrics
@@ -79,3 +81,17 @@ def test_the_removal_of_glow_is_told_and_frozen(run, light):
     first, again = Tracks.load("a.tracks.csv"), track("a.tif", settings_from="a.tracks.csv")
     assert again.settings["glow"] == first.settings["glow"]
     np.testing.assert_allclose(again.columns["x"], first.columns["x"])
+
+
+@pytest.mark.parametrize(("spacing", "contrast"), [(9, 120), (22, 120), (14, -120)])
+def test_discs_that_nearly_touch_are_found_and_not_the_gaps_between_them(spacing, contrast):
+    rng, (row, column) = np.random.default_rng(5), np.indices((20, 20)).reshape(2, -1) - 1
+    sites = spacing * np.c_[(row + 0.4) * 0.866, column + row % 2 / 2 + 0.25]
+    distance = cKDTree(sites).query(np.stack([ROWS, COLUMNS], axis=-1))[0]
+    tracks = track(rng.poisson(150 + contrast * expit(2 * (0.43 * spacing - distance)), (4, *SHAPE)))
+    found, whole = (
+        tracks.to_dataframe()[["y", "x"]],
+        (sites > spacing) & (sites < np.subtract(SHAPE, spacing)),
+    )
+    assert np.mean(cKDTree(found).query(sites[whole.all(axis=1)])[0] < 0.5) > 0.98
+    assert np.mean(cKDTree(sites).query(found)[0] < spacing / 4) > 0.98

@@ -32,6 +32,20 @@ _SUPERVISED: dict[str, Any] = {
         "max_epochs_per_sample": 5,
     },
 }
+_PARTICLES: dict[str, Any] = {
+    "readout_width": 160,
+    "readout_depth": 4,
+    "decoder_coordinates": "elliptic",
+    "reduction": None,
+    "diameter_range": (2.5, 12.0),
+}
+# Each stage's name, scenes, epochs and learning rate.
+_STAGES: tuple[tuple[str, dict[str, Any], int, float], ...] = (
+    ("round", {"rods": 0, "texture": 0, "packed": 0}, 1300, 3e-3),
+    ("loose", {"packed": 0}, 400, 1e-3),
+    ("packed", {}, 450, 7e-4),
+    ("settled", {"packed": 0.03}, 450, 4e-4),
+)
 _SCREEN_STEPS = 2500
 _VARIED: dict[str, Any] = {
     "generator_kwargs": {"min_data_size": 200, "max_data_size": 4000, "max_epochs_per_sample": 8}
@@ -49,39 +63,17 @@ def gnn_mie(output: Path, resume: bool) -> None:
 
 
 def particles(output: Path, resume: bool) -> None:
-    """A wider readout, taught known positions: first of round objects, then with rods and texture too.
-
-    Last it gets a screen.
-    """
-    first_stage, second_stage = output.with_suffix(".round.keras"), output.with_suffix(".unscreened.keras")
-    if resume and second_stage.exists():
-        return _add_screen(second_stage, output)
-    if not (resume and first_stage.exists()):
-        keras.utils.set_random_seed(0)
-        model = MVAETracker(
-            readout_width=160,
-            readout_depth=4,
-            decoder_coordinates="elliptic",
-            learning_rate=3e-3,
-            reduction=None,
-            diameter_range=(2.5, 12.0),
-        )
-        train(
-            model, ParticleScenes(rods=0, texture=0), first_stage, resume, epochs=1300, seed=0, **_SUPERVISED
-        )
-    keras.utils.set_random_seed(1)
-    model = load(first_stage)
-    model.optimizer.learning_rate = 1e-3
-    train(
-        model,
-        ParticleScenes(),
-        second_stage,
-        resume and checkpoint_of(second_stage).exists(),
-        epochs=400,
-        seed=1,
-        **_SUPERVISED,
-    )
-    _add_screen(second_stage, output)
+    """A wider readout, taught known positions in stages of ever more varied scenes. Last it gets a screen."""
+    stages = [output.with_suffix(f".{name}.keras") for name, *_ in _STAGES]
+    for seed, (stage, (_, scenes, epochs, rate)) in enumerate(zip(stages, _STAGES, strict=True)):
+        if resume and any(later.exists() for later in stages[seed:]):
+            continue
+        keras.utils.set_random_seed(seed)
+        model = load(stages[seed - 1]) if seed else MVAETracker(learning_rate=rate, **_PARTICLES)
+        model.optimizer.learning_rate = rate
+        begun = resume and checkpoint_of(stage).exists()
+        train(model, ParticleScenes(**scenes), stage, begun, epochs, seed=seed, **_SUPERVISED)
+    _add_screen(stages[-1], output)
 
 
 def _add_screen(trained: Path, output: Path) -> None:

@@ -1,16 +1,19 @@
 """What some cameras add to a frame besides Gaussian noise: bands and spikes."""
 
+import math
 from collections.abc import Sequence
 
 import cv2
 import numpy as np
 
-from deeptrack_e2e.inference.normalise import central, flatten, noise_level
+from deeptrack_e2e.inference.normalise import central, flatten, is_smoothed, noise_level
 
 # In units of the noise, for the offsets of whole rows or columns. The network copes with less.
 _BANDED = 0.4
-# The standard deviation of white noise, over the median size of its second differences along a line.
-_DEVIATIONS_A_MEDIAN = 1 / (0.6745 * 6**0.5)
+# Differences of this order pass what changes from line to line, and not the rows of a crystal.
+_ORDER = 6
+# The standard deviation of white noise, over the median size of those differences.
+_DEVIATIONS_A_MEDIAN = 1 / (0.6745 * math.comb(2 * _ORDER, _ORDER) ** 0.5)
 _NEIGHBOURS = np.array([[0, 1, 0], [1, 0, 1], [0, 1, 0]], "uint8")
 # Few enough pixels to be a tail, and too many to be the peaks of objects.
 _TAIL = 0.98
@@ -25,7 +28,7 @@ def is_banded(frame: np.ndarray) -> bool:
     flat = flatten(central(frame))
     noise = noise_level([flat])
     return any(
-        _DEVIATIONS_A_MEDIAN * np.median(np.abs(np.diff(np.median(flat, axis), 2)))
+        _DEVIATIONS_A_MEDIAN * np.median(np.abs(np.diff(np.median(flat, axis), _ORDER)))
         > noise * (_BANDED + 2 / flat.shape[axis] ** 0.5)
         for axis in (0, 1)
     )
@@ -43,7 +46,7 @@ def spike_knee(flat_frames: Sequence[np.ndarray]) -> float | None:
     middle = flat_frames[len(flat_frames) // 2]
     sides = central(middle), -central(middle)
     up, down = (np.quantile(side - cv2.dilate(side, _NEIGHBOURS), _TAIL) for side in sides)
-    if not _SPIKY * down < up < _COUNTED * down:
+    if not _SPIKY * down < up < _COUNTED * down or is_smoothed(sides[:1]):
         return None
     noise = noise_level(flat_frames)
     return noise if cv2.GaussianBlur(middle, (0, 0), 1).max() < _BRIGHT * noise else None

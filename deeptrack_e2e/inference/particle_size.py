@@ -50,3 +50,8 @@ def typical_diameter(seen: Found) -> float | None:
     # Capped, so that one bead outvotes some dirt and one bright clump does not outvote many spots.
     weight = np.minimum(seen["contrast"] / np.median(seen["contrast"]), 4) ** 2
     return float(np.quantile(seen["diameter"], 0.5, weights=weight, method="inverted_cdf"))
+
+
+def covered_area(seen: Found) -> float:
+    """The pixels that the objects cover, at the scale where that is most."""
+    return float(np.bincount(seen["reduction"], np.pi / 4 * seen["diameter"] ** 2).max(initial=0))

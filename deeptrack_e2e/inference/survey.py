@@ -18,12 +18,16 @@ from deeptrack_e2e.inference.normalise import (
     noise_level,
     without_holes,
 )
-from deeptrack_e2e.inference.particle_size import SMALLEST_SIDE, sightings, typical_diameter
+from deeptrack_e2e.inference.particle_size import SMALLEST_SIDE, covered_area, sightings, typical_diameter
 from deeptrack_e2e.io.frames import Video
 
 _PIXELS = 8 * 512**2
 _MORE_SPOTS = 1.1
 _MOST_COMPRESSED = 12.0
+# Compression flattens a spot's top, and the network overrates the peak of such a spot by this factor.
+_OVERRATED = 1.07
+# Objects that cover this share of the frame touch, and binning would close the gaps between them.
+_CROWDED = 0.25
 
 
 @dataclass(frozen=True)
@@ -57,13 +61,15 @@ class Survey:
     def raw_contrast(self, normalised: np.ndarray, background: np.ndarray) -> np.ndarray:
         """In the video's units, from the contrast that the model sees of objects on these backgrounds."""
         contrast, knee = normalised * self.noise, self.spike_knee
-        contrast = knee * np.sinh(np.minimum(contrast / knee, _MOST_COMPRESSED)) if knee else contrast
+        contrast = (
+            knee * np.sinh(np.minimum(contrast / (_OVERRATED * knee), _MOST_COMPRESSED)) if knee else contrast
+        )
         return contrast * self.glow.noise_at(background) if self.glow else contrast
 
     def normalised_contrast(self, raw: np.ndarray, background: np.ndarray) -> np.ndarray:
         """The reverse."""
         contrast, knee = raw / self.glow.noise_at(background) if self.glow else raw, self.spike_knee
-        return (knee * np.arcsinh(contrast / knee) if knee else contrast) / self.noise
+        return (_OVERRATED * knee * np.arcsinh(contrast / knee) if knee else contrast) / self.noise
 
 
 def survey_video(
@@ -87,13 +93,15 @@ def survey_video(
         frames = [without_bands(frame) for frame in frames]
     reduction = reduction or (network.card["reduction"] if diameter is None else None)
     of_spots = (reduction or 1) == 1 and (diameter or 0) < WIDEST_SPOT
-    glow = Glow.of(frames) if of_spots and glowing is not False else None
+    glow = Glow.of(frames) if (of_spots if glowing is None else glowing) else None
+    crowded = False
     if not diameter or (glow and not glowing):
         seen = sightings(frames)
         spots = glow and _spots_in_bodies(frames, glow, seen, diameter or typical_diameter(seen))
         glow, diameter = glow if spots else None, diameter or typical_diameter(spots or seen)
+        crowded = covered_area(seen) > _CROWDED * len(frames) * frames[0].size
     if reduction is None:
-        reduction = _reduction_for(diameter, network, video.shape)
+        reduction = _reduction_for(diameter, network, video.shape, crowded)
     flat = [_flat(frame, reduction, glow) for frame in frames]
     if knee := spike_knee(flat):
         flat = [without_spikes(frame, knee) for frame in flat]
@@ -118,11 +126,11 @@ def _spots_in_bodies(frames: Sequence[np.ndarray], glow: Glow, seen: Found, diam
     return spots if after > _MORE_SPOTS * before + len(frames) else {}
 
 
-def _reduction_for(diameter: float | None, network: Network, shape: tuple[int, ...]) -> int:
+def _reduction_for(diameter: float | None, network: Network, shape: tuple[int, ...], crowded: bool) -> int:
     if not diameter or not network.card["diameter_range"]:
         return 1
     # Short of the range's end, which leaves room for objects larger than the typical one.
-    wanted = math.ceil(diameter / (0.8 * network.card["diameter_range"][1]))
+    wanted = math.ceil(diameter / ((1 if crowded else 0.8) * network.card["diameter_range"][1]))
     return max(1, min(wanted, min(shape) // SMALLEST_SIDE))
 
 

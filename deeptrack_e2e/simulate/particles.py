@@ -7,6 +7,7 @@ import numpy as np
 
 from deeptrack_e2e.simulate import artefacts, profiles
 from deeptrack_e2e.simulate._deeptrack import dt
+from deeptrack_e2e.simulate.monolayers import monolayer
 from deeptrack_e2e.simulate.painting import Particle
 from deeptrack_e2e.simulate.profiles import intensity_of, log_uniform
 
@@ -31,24 +32,41 @@ class ParticleScenes(dt.Feature):
         sequence_length: T.
         rods: The share of clips whose objects are rods.
         texture: The share of clips on a strong texture that is coarser than their objects, as inside a cell.
+        packed: The share of clips whose objects touch, as in a colloidal crystal.
     """
 
     __distributed__ = False
 
-    def __init__(self, side: int = 64, sequence_length: int = 2, rods: float = 0.08, texture: float = 0.15):
+    def __init__(
+        self,
+        side: int = 64,
+        sequence_length: int = 2,
+        rods: float = 0.08,
+        texture: float = 0.15,
+        packed: float = 0.07,
+    ):
         super().__init__(
             side=side,
             frames=sequence_length,
             rods=rods,
             texture=texture,
+            packed=packed,
             seed=lambda: np.random.randint(2**31),
         )
 
-    def get(self, _: Any, side: int, frames: int, rods: float, texture: float, seed: int, **__: Any) -> list:
+    def get(
+        self, _: Any, side: int, frames: int, rods: float, texture: float, packed: float, seed: int, **__: Any
+    ) -> list:
         rng = np.random.default_rng(seed)
-        has_rods, has_texture = np.random.default_rng([seed, 1]).random(2) < (rods, texture)
-        if rng.random() < 0.06:
-            light, objects, contrast = _oversized(rng, side, frames)
+        has_rods, has_texture, is_packed = np.random.default_rng([seed, 1]).random(3) < (
+            rods,
+            texture,
+            packed,
+        )
+        if rng.random() < (0.15 if is_packed else 0.06):
+            light, objects, contrast = _oversized(rng, side, frames, is_packed)
+        elif is_packed:
+            light, objects, contrast = monolayer(rng, side, frames, MAX_SIZE)
         else:
             light, objects, contrast = _scene(rng, side, frames, has_rods)
         light += artefacts.background(rng, side, contrast)
@@ -126,10 +144,12 @@ def _positions(
     return [(row, positions[row]) for row in np.flatnonzero(~too_near).tolist()]
 
 
-def _oversized(rng: np.random.Generator, side: int, frames: int) -> tuple[np.ndarray, np.ndarray, float]:
+def _oversized(
+    rng: np.random.Generator, side: int, frames: int, packed: bool
+) -> tuple[np.ndarray, np.ndarray, float]:
     """Objects too large for the network, unlabelled: it must stay silent so that a reduced frame wins."""
     zoom = log_uniform(rng, 2.4, 6)
-    small, objects, contrast = _scene(rng, 32, frames)
+    small, objects, contrast = monolayer(rng, 32, frames, MAX_SIZE) if packed else _scene(rng, 32, frames)
     while np.nanmin(objects[..., 2], initial=np.inf) * zoom < MAX_SIZE * 1.25:
         zoom *= 1.3
     crop = slice(16 - int(np.ceil(side / zoom / 2)) - 1, 16 + int(np.ceil(side / zoom / 2)) + 1)

@@ -67,6 +67,17 @@ def beads(rng: np.random.Generator, width: float) -> Look:
     return look
 
 
+def discs(rng: np.random.Generator, width: float) -> Look:
+    """Evenly filled discs, spheres seen through, and all between."""
+    roundness, blur, spread = rng.choice([0, rng.random()]), rng.uniform(0.6, 1.8), _spread(rng)
+
+    def look() -> np.ndarray:
+        radius = max(2, 1.45 * width * spread() ** 0.5)
+        return erfc((RADII - radius) / blur) / 2 * np.exp(-roundness * (RADII / radius) ** 2)
+
+    return look
+
+
 def fluorescent_points(rng: np.random.Generator, width: float) -> Look:
     """Point emitters in and out of focus."""
     return _imaged(rng, width, _microscope(int(rng.integers(_MICROSCOPES // 4)), fluorescence=True))
