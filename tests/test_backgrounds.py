@@ -8,6 +8,7 @@ from scipy.spatial import cKDTree
 from scipy.special import expit
 
 from deeptrack_e2e import Tracks, track
+from deeptrack_e2e.inference.camera import is_banded
 from deeptrack_e2e.metrics import gated_metrics
 from deeptrack_e2e.simulate.spots import tracks_of
 
@@ -47,6 +48,11 @@ def test_bands_hide_no_spots(bands, light, wandering):
         }[bands]
     )
     assert link_f1(track(video), wandering) > 0.98
+
+
+def test_an_object_that_fills_a_small_frame_is_not_taken_for_bands(draw):
+    videos = (draw([[[15.3, 16.6]]], (32, 32), 6, 900, seed) for seed in range(20))
+    assert not any(is_banded(video[0]) for video in videos)
 
 
 def test_an_emccds_spikes_are_not_tracked(light, wandering):

@@ -28,7 +28,7 @@ def is_banded(frame: np.ndarray) -> bool:
     flat = flatten(central(frame))
     noise = noise_level([flat])
     return any(
-        _DEVIATIONS_A_MEDIAN * np.median(np.abs(np.diff(np.median(flat, axis), _ORDER)))
+        _DEVIATIONS_A_MEDIAN * np.median(np.abs(np.median(np.diff(flat, _ORDER, 1 - axis), axis)))
         > noise * (_BANDED + 2 / flat.shape[axis] ** 0.5)
         for axis in (0, 1)
     )
