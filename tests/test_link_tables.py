@@ -66,7 +66,9 @@ def test_a_trackmate_table_is_read_as_it_is_saved():
         POINTS.to_csv(index=False, sep=";", decimal=","),
         POINTS.to_csv(index=False, sep="\t", header=["Frame", " Y", "X "]),
         POINTS.to_csv(index=False).replace(",", ", ") + "  \n",
-        "\ufeffBeads in water\n\n" + POINTS.to_csv(index=False, lineterminator=",\r\n") + ",,,\n\n",
+        "\ufeffBeads in water\n\n"
+        + POINTS.to_csv(index=False, lineterminator="\n").replace("\n", ",\r\n")
+        + ",,,\n\n",
     ],
 )
 def test_spreadsheet_forms_give_the_same_tracks(text):
