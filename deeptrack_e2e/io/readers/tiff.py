@@ -70,7 +70,10 @@ class TiffStack(Stack):
         colours = 3 if has_palette else key.samplesperpixel if self._samples_are_colours else 1
         axes, sizes = self._outer_axes()
         super().__init__(name, "P" + axes, [positions, *sizes], _image_shape(series[0]), colours)
-        if self._offsets[-1] is not None and self._offsets[-1] + series[-1].nbytes > file.filehandle.size:
+        past_end = (
+            self._offsets[-1] is not None and self._offsets[-1] + series[-1].nbytes > file.filehandle.size
+        )
+        if past_end or _is_cut_after_one_directory(file):
             raise EOFError("its last frames are missing")
         self.calibration, self.channel_names = described(file, file.series.index(series[0]))
 
@@ -149,6 +152,17 @@ def _is_appended_by_frame(file: tifffile.TiffFile) -> bool:
     if not (file.is_shaped and file.pages.is_multipage and (first.shaped_description or "").startswith("{")):
         return False
     return prod(json.loads(first.shaped_description or "")["shape"]) == first.size
+
+
+def _is_cut_after_one_directory(file: tifffile.TiffFile) -> bool:
+    """Of such an ImageJ file, tifffile gives the first frame alone, with only a warning."""
+    first, images = file.pages.first, (file.imagej_metadata or {}).get("images", 1)
+    lone = first.is_final and not file.pages.is_multipage
+    return (
+        lone
+        and first.dataoffsets[0] + images * first.nbytes > file.filehandle.size
+        and file.series[0].kind != "imagej"
+    )
 
 
 def _chosen_series(file: tifffile.TiffFile, position: int) -> tuple[list[tifffile.TiffPageSeries], int]:
