@@ -86,7 +86,7 @@ def closing_table(results: dict[Path, dict[str, Any] | None]) -> str:
         )
         lines.append([str(video), *cells, note])
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+    return "\n".join("  ".join(map(str.ljust, line, widths, strict=False)).rstrip() for line in lines)
 
 
 def _figures(settings: dict[str, Any]) -> dict[str, Any]:

@@ -38,7 +38,7 @@ def demo(output: Path) -> None:
     log.info("Wrote %s. Link F1 against the simulation's truth: %.3f", picture, scores["link_f1"])
 
 
-def _write_video(video: "np.ndarray", path: Path) -> None:
+def _write_video(video: np.ndarray, path: Path) -> None:
     """Write the video, unless that would replace one of the user's own."""
     import tifffile
 

@@ -44,7 +44,7 @@ class Extras:
     wanted: tuple[str, ...] = ()
 
     @classmethod
-    def take(cls, options: dict[str, Any]) -> "Extras":
+    def take(cls, options: dict[str, Any]) -> Extras:
         """Remove the keywords of `extra_options` from a command's own."""
         return cls(tuple(name for name in _HELP if options.pop(name, False)))
 
@@ -58,7 +58,7 @@ class Extras:
         for name in self.wanted:
             check_output(beside(output, name), inputs)
 
-    def write(self, tracks: "Tracks", output: Path, video: Path | None) -> None:
+    def write(self, tracks: Tracks, output: Path, video: Path | None) -> None:
         """Write the extras beside the tracks at `output`. `video` is None if there are no images."""
         for name in self.wanted:
             path = beside(output, name)
@@ -71,7 +71,7 @@ class Extras:
             log.info("Wrote the %s to %s", name, path)
 
 
-def _summarise(tracks: "Tracks", output: Path, path: Path) -> None:
+def _summarise(tracks: Tracks, output: Path, path: Path) -> None:
     with atomic(path) as scratch:
         tracks.summary().to_csv(scratch, index=False, float_format="%.7g")
     click.echo(f"{output.name}:\n{indent(tracks.describe(), '  ')}")

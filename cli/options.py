@@ -1,13 +1,13 @@
 """Options that several commands share."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
 from deeptrack_e2e.io.suffixes import FORMATS
 
-Command = TypeVar("Command", bound=Callable[..., Any])
+type Command = Callable[..., Any]
 
 _SELECTION = (
     click.option("--channel", metavar="N|NAME", help="The channel or colour to track, counted from 0."),

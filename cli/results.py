@@ -48,11 +48,11 @@ class Result:
         try:
             settings, written = load_settings(self.tracks), self.tracks.stat().st_mtime_ns
             whole = all(path.stat().st_mtime_ns >= written for path in others)
-        except (InputError, OSError):
+        except InputError, OSError:
             return None
         return settings if whole and settings.get("request") == request else None
 
-    def write(self, tracks: "Tracks", video: Path | None, **record: Any) -> dict[str, Any]:
+    def write(self, tracks: Tracks, video: Path | None, **record: Any) -> dict[str, Any]:
         """Write everything, and return their settings."""
         record |= {"tracks": tracks.count, "points": len(tracks)}
         record |= {"masks": os.path.abspath(self.masks)} if self.masks else {}
@@ -71,7 +71,7 @@ class Result:
         return tracks.settings
 
 
-def _say_what_was_used(tracks: "Tracks") -> None:
+def _say_what_was_used(tracks: Tracks) -> None:
     """In the terms of the options that would override it."""
     used = tracks.settings
     if "calibration" in used:

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from deeptrack_e2e.models.loading import load as load
     from deeptrack_e2e.tracks import Tracks as Tracks
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Imported on first use: tracking must not pay for TensorFlow, nor `--help` for NumPy.
 _HOMES = {

@@ -32,7 +32,7 @@ class Mask:
         return _BOX.pack(self.top, self.left, *self.pixels.shape) + np.packbits(self.pixels).tobytes()
 
     @classmethod
-    def unpack(cls, packed: bytes) -> "Mask":
+    def unpack(cls, packed: bytes) -> Mask:
         top, left, height, width = _BOX.unpack_from(packed)
         bits = np.unpackbits(np.frombuffer(packed, np.uint8, offset=_BOX.size), count=height * width)
         return cls(top, left, bits.reshape(height, width).view(bool))
@@ -60,7 +60,7 @@ class Masks:
     def __iter__(self) -> Iterator[Mask]:
         return (self[row] for row in range(len(self)))
 
-    def __copy__(self) -> "Masks":
+    def __copy__(self) -> Masks:
         twin = object.__new__(Masks)
         vars(twin).update(vars(self))
         return twin
@@ -73,7 +73,7 @@ class Masks:
         spans = np.fromiter((self._store.write(mask.pack()) for mask in masks), np.dtype((np.int64, 2)))
         self._spans = np.concatenate([self._spans, spans])
 
-    def take(self, rows: np.ndarray) -> "Masks":
+    def take(self, rows: np.ndarray) -> Masks:
         """Some of the masks, by row numbers or by a boolean array."""
         chosen = copy(self)
         chosen._spans = self._spans[rows]

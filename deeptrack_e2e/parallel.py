@@ -3,11 +3,10 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 import cv2
 
-Result = TypeVar("Result")
 _MAX_THREADS = 8
 
 
@@ -26,7 +25,7 @@ def in_order(futures: Iterable[Any], ahead: int) -> Iterator[Any]:
             future.cancel()
 
 
-def on_threads(
+def on_threads[Result](
     work: Callable[[Any], Result], jobs: Iterable[Any], threads: int | None = None
 ) -> Iterator[Result]:
     """`map` on every core. The jobs are drawn in the caller's thread, so reading overlaps with working."""

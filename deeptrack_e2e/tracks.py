@@ -41,7 +41,7 @@ class Entities:
     def __len__(self) -> int:
         return len(self.frame)
 
-    def __getitem__(self, chosen: np.ndarray) -> "Entities":
+    def __getitem__(self, chosen: np.ndarray) -> Entities:
         """Some rows, by a boolean array. Parts must come with their whole."""
         part_of = self.part_of[chosen]
         return Entities(
@@ -60,7 +60,7 @@ class Entities:
         return np.flatnonzero(kept)
 
     @classmethod
-    def concatenate(cls, pieces: Sequence["Entities"]) -> "Entities":
+    def concatenate(cls, pieces: Sequence[Entities]) -> Entities:
         """Join one or more pieces that have the same measurements."""
         starts = np.cumsum([0, *map(len, pieces[:-1])])
         parts = [np.where(p.part_of < 0, -1, p.part_of + s) for p, s in zip(pieces, starts, strict=True)]
@@ -107,7 +107,7 @@ class Tracks:
         frame = self.columns["frame"]
         return range(min(0, int(frame.min(initial=0))), int(frame.max(initial=-1)) + 1)
 
-    def take(self, rows: np.ndarray) -> "Tracks":
+    def take(self, rows: np.ndarray) -> Tracks:
         """Some of the rows, by row numbers or by a boolean array."""
         columns = {name: values[rows] for name, values in self.columns.items()}
         return replace(self, columns=columns, masks=None if self.masks is None else self.masks.take(rows))
@@ -125,7 +125,7 @@ class Tracks:
             for start, stop in zip(starts, stops, strict=True)
         )
 
-    def to_dataframe(self) -> "pd.DataFrame":
+    def to_dataframe(self) -> pd.DataFrame:
         """The table as trackpy's functions take it."""
         import pandas as pd
 
@@ -133,7 +133,7 @@ class Tracks:
 
     def summary(
         self, *, pixel_size: float | None = None, fps: float | None = None, drift: bool = True
-    ) -> "pd.DataFrame":
+    ) -> pd.DataFrame:
         """One row a track: its span, its motion and, for cells, its descent and growth.
 
         The columns are listed in docs/analysis.md, and the arguments are those of `diffusion`.
@@ -150,7 +150,7 @@ class Tracks:
         fps: float | None = None,
         drift: bool = True,
         max_lag: int | None = None,
-    ) -> "Diffusion":
+    ) -> Diffusion:
         """The diffusion constant of all the tracks together, with its 95% interval.
 
         Args:
@@ -170,14 +170,14 @@ class Tracks:
 
         return describe(self)
 
-    def edit(self, corrections: str | PathLike[str]) -> "Tracks":
+    def edit(self, corrections: str | PathLike[str]) -> Tracks:
         """New tracks, with the steps of a corrections file applied to the table, masks and lineage."""
         from deeptrack_e2e.analysis.corrections import read_corrections
         from deeptrack_e2e.analysis.editing import edit
 
         return edit(self, read_corrections(Path(corrections)))
 
-    def plot(self, kind: str = "tracks", image: np.ndarray | None = None, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, kind: str = "tracks", image: np.ndarray | None = None, ax: Axes | None = None) -> Axes:
         """Draw the "tracks", over an `image` if one is given, or the "msd", "growth" or "lineage"."""
         from deeptrack_e2e.report.plots import plot
 
@@ -219,7 +219,7 @@ class Tracks:
         return to_napari(self)
 
     @staticmethod
-    def load(path: str | PathLike[str], masks: Any = None) -> "Tracks":
+    def load(path: str | PathLike[str], masks: Any = None) -> Tracks:
         """Read tracks in any format. `masks` is a label stack whose labels are their ids."""
         from deeptrack_e2e.io.formats import load_tracks
 

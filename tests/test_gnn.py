@@ -146,7 +146,7 @@ def test_without_pyapr_one_line_says_how_to_install_it(arguments, works, clip, t
     assert (done.returncode == 0, Path(tmp_path, "v.tracks.csv").exists()) == (works, works)
     if not works:
         (line,) = done.stderr.splitlines()
-        assert "pip install 'deeptrack-e2e[gnn]'" in line
+        assert "pip install -e '.[gnn]'" in line
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,9 @@ def test_ctrl_c_keeps_the_work_and_resume_finishes_it(run, monkeypatch):
         patched.setattr(
             Progress,
             "on_train_batch_end",
-            lambda self, step, logs: self.bar.n == 1 and step == 4 and signal.raise_signal(signal.SIGINT),
+            lambda self, step, logs: (
+                int(self.model.steps_trained) == 15 and signal.raise_signal(signal.SIGINT)
+            ),
         )
         assert run(*command).exit_code == 1
     assert not Path("model.keras").exists()

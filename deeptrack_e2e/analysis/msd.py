@@ -36,7 +36,7 @@ class Displacements:
     sums: np.ndarray
 
     @classmethod
-    def of(cls, paths: Paths, lags: np.ndarray, group: np.ndarray | None = None) -> "Displacements":
+    def of(cls, paths: Paths, lags: np.ndarray, group: np.ndarray | None = None) -> Displacements:
         """A pair belongs to the `group` of its earlier point, which by default is its track."""
         count = len(paths.ids) if group is None else int(group.max(initial=-1)) + 1
         group = paths.track if group is None else group
@@ -47,7 +47,7 @@ class Displacements:
             sums[:, column] = np.bincount(group[earlier], squared, count)
         return cls(lags, pairs, sums)
 
-    def take(self, groups: np.ndarray) -> "Displacements":
+    def take(self, groups: np.ndarray) -> Displacements:
         return Displacements(self.lags, self.pairs[groups], self.sums[groups])
 
     @property

@@ -64,7 +64,7 @@ class Paths:
     stride: int
 
     @classmethod
-    def of(cls, tracks: Tracks) -> "Paths":
+    def of(cls, tracks: Tracks) -> Paths:
         ids, track = np.unique(tracks.columns["particle"], return_inverse=True)
         depth = numbers(tracks, "z")
         axes = "zyx" if depth is not None and len(depth) and np.ptp(depth) > 0 else "yx"

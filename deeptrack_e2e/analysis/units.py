@@ -18,7 +18,7 @@ class Units:
     time: str = "frame"
 
     @classmethod
-    def of(cls, tracks: Tracks, pixel_size: float | None = None, fps: float | None = None) -> "Units":
+    def of(cls, tracks: Tracks, pixel_size: float | None = None, fps: float | None = None) -> Units:
         """What is given, else the record of the run, else what the table's calibrated columns imply."""
         for name, value in (("pixel size", pixel_size), ("frame rate", fps)):
             if value is not None and not 0 < value < np.inf:

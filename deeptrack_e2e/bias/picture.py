@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 _SQUARES = 10
 
 
-def save_bias(bias: "Bias", path: Path) -> None:
+def save_bias(bias: Bias, path: Path) -> None:
     """Three panels: recall over the frame, recall and error by band, and saliency difference by shift."""
     check_output(path, suffix=".png")
     figure, seen, bands = Figure(figsize=(14, 4), layout="constrained"), bias.sightings, bias.bands()

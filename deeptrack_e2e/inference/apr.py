@@ -27,7 +27,7 @@ class ImageGraph:
     frame: np.ndarray
 
     @classmethod
-    def join(cls, graphs: Sequence["ImageGraph"]) -> "ImageGraph":
+    def join(cls, graphs: Sequence[ImageGraph]) -> ImageGraph:
         """One graph of those of successive frames."""
         sizes = [len(graph.nodes) for graph in graphs]
         firsts = np.cumsum([0, *sizes], dtype="int32")

@@ -34,7 +34,12 @@ def find_all(
         ahead = 2 * sum(client.nthreads().values()) + 1
         pieces = chain.from_iterable(in_order(_submitted(video, kind, batches, client), ahead))
     bar = tqdm(
-        desc=video.name, total=len(video), unit="frame", disable=not progress, delay=1, mininterval=0.5
+        desc=video.name,
+        total=len(video),
+        unit="frame",
+        disable=None if progress else True,
+        delay=1,
+        mininterval=0.5,
     )
     with bar:
         for piece, batch in zip(pieces, batches, strict=True):

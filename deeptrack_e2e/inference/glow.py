@@ -32,7 +32,7 @@ class Glow:
     dark_variance: float
 
     @classmethod
-    def of(cls, frames: Sequence[np.ndarray]) -> "Glow | None":
+    def of(cls, frames: Sequence[np.ndarray]) -> Glow | None:
         """None unless there are bodies with steep edges, which are noisier than their surroundings."""
         middle = frames[len(frames) // 2]
         missed = np.quantile(np.abs(flatten(_bodies(middle))[::3, ::3]), 0.995)

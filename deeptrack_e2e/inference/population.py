@@ -39,7 +39,7 @@ class Population:
     smoothed: bool = False
 
     @classmethod
-    def of(cls, entities: Entities, polarity: str | None) -> "Population":
+    def of(cls, entities: Entities, polarity: str | None) -> Population:
         clear = (entities.score > CLEAR) & (entities.part_of < 0)
         share = (np.sum(entities.measurements["polarity"][clear] > 0) + 1) / (np.sum(clear) + 2)
         signal = float(np.median(_signal(entities)[clear])) if clear.any() else 0.0
@@ -67,7 +67,7 @@ class Population:
         paired = score * self.pair_odds / (score * self.pair_odds + 1 - score)
         return replace(entities, score=np.where(is_part, paired, score))
 
-    def with_overlaps_limited(self, entities: Entities, shape: tuple[int, ...]) -> "Population":
+    def with_overlaps_limited(self, entities: Entities, shape: tuple[int, ...]) -> Population:
         """Lower the odds of pairs until no more spots look double than chance meetings explain.
 
         Compression, motion blur and poor optics make single objects look double.

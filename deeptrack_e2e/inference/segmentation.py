@@ -36,7 +36,7 @@ class Maps:
     offsets: np.ndarray
 
     @classmethod
-    def of(cls, frame: np.ndarray, network: Network) -> "Maps":
+    def of(cls, frame: np.ndarray, network: Network) -> Maps:
         """Of a normalised frame (H, W, C), a tile at a time."""
         whole: dict[str, np.ndarray] = {}
         for box, own in tiles(frame.shape, network.tile_scale):

@@ -51,14 +51,14 @@ class Calibration:
     @classmethod
     def stated(
         cls, source: str, height: float | None, width: float | None, interval: float | None
-    ) -> "Calibration":
+    ) -> Calibration:
         """What a file says of a pixel's sides and of the interval."""
         if height and width and not math.isclose(height, width, rel_tol=0.01):
             reason = f"{source} has pixels {width:.4g} µm wide and {height:.4g} µm high"
             return cls(None, interval, reason, source if interval else "")
         return cls(width, interval, source if width else "", source if interval else "")
 
-    def overridden(self, pixel_size: float | None, fps: float | None) -> "Calibration":
+    def overridden(self, pixel_size: float | None, fps: float | None) -> Calibration:
         """With the user's values in place of the file's."""
         for option, value in (("--pixel-size", pixel_size), ("--fps", fps)):
             if value is not None and not (isinstance(value, Real) and 1e-12 < value < 1e12):
@@ -101,6 +101,6 @@ def _converted(value: Any, unit: Any, factors: dict[str, float]) -> float | None
     name = str(unit).strip().lower()
     try:
         result = float(value) * (factors.get(name) or factors[name.removesuffix("s")])
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         return None
     return result if 0 < result < math.inf else None

@@ -110,7 +110,7 @@ class Video:
         try:
             with self._lock:
                 plane = read(tuple(place))
-        except (InputError, PermissionError):
+        except InputError, PermissionError:
             raise
         except Exception as error:  # Each codec has errors of its own.
             raise InputError(f"{self.name} is damaged at frame {number}: {first_line(error)}") from error

@@ -11,4 +11,6 @@ def require(module: str, extra: str, purpose: str) -> Any:
     try:
         return import_module(module)
     except ImportError as error:
-        raise InputError(f"{purpose} needs an extra: pip install 'deeptrack-e2e[{extra}]'") from error
+        raise InputError(
+            f"{purpose} needs an extra: in the clone, run pip install -e '.[{extra}]'"
+        ) from error

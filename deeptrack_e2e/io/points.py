@@ -112,7 +112,7 @@ def _numbers(column: pd.Series, decimal_comma: bool) -> np.ndarray:
         column = column.mask(column.str.contains(".", regex=False), "").str.replace(",", ".")
     try:
         return column.to_numpy(float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         numeric = pd.to_numeric(column, errors="coerce").notna()
         return column.where(numeric).to_numpy(float, na_value=np.nan)
 

@@ -71,7 +71,7 @@ def parsing(name: object, kind: str) -> Iterator[None]:
     """Turn whatever a library raises about a file, and each has errors of its own, into one line."""
     try:
         yield
-    except (InputError, PermissionError):
+    except InputError, PermissionError:
         raise
     except Exception as error:
         raise InputError(f"{name} is truncated, damaged or not {kind}: {first_line(error)}") from error

@@ -1,6 +1,6 @@
 """Small pieces that several layers use."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from deeptrack_e2e._tensorflow import keras, tf
 from deeptrack_e2e.layers.toroidal import on_torus, wrapped
 
 ops = keras.ops
-Tensor: TypeAlias = Any
+type Tensor = Any
 register = keras.saving.register_keras_serializable("deeptrack_e2e")
 
 

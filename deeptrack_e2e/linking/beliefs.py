@@ -52,7 +52,7 @@ class Beliefs:
         self.forward = weights.shares[:, None].repeat(len(edges), axis=1)
         self.backward = np.ones_like(weights.link)
 
-    def resume(self, earlier: "Beliefs", kept: np.ndarray) -> None:
+    def resume(self, earlier: Beliefs, kept: np.ndarray) -> None:
         """Take over the messages on the earlier edges `kept`, which are the first of these."""
         self.forward[:, : len(kept)] = earlier.forward.take(kept, axis=1)
         self.backward[:, : len(kept)] = earlier.backward.take(kept, axis=1)

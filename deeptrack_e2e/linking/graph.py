@@ -47,7 +47,7 @@ class Points:
     @classmethod
     def of(
         cls, entities: Entities, uncertainty: np.ndarray | None, frame_shape: tuple[int, ...] | None
-    ) -> "Points":
+    ) -> Points:
         row, frame = np.arange(len(entities)), entities.frame.astype(np.intp)
         position, part_of = entities.position.astype(float), entities.part_of
         score = np.clip(entities.score.astype(float), 0, 1)
@@ -81,7 +81,7 @@ class Points:
         """The rows of a range of frames, both ends included."""
         return slice(*np.searchsorted(self.frame, [first, last + 1]).tolist())
 
-    def __getitem__(self, chosen: np.ndarray) -> "Points":
+    def __getitem__(self, chosen: np.ndarray) -> Points:
         """Some of the points, by a mask or by rising row numbers. Parts must come with their whole."""
         rows = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
         columns = ("row", "frame", "position", "score", "noise", "before", "after", "flow", "spread")
@@ -90,7 +90,7 @@ class Points:
             self, readings=readings, **{name: getattr(self, name).take(rows, axis=0) for name in columns}
         )
 
-    def excerpt(self, rows: np.ndarray) -> "Points":
+    def excerpt(self, rows: np.ndarray) -> Points:
         """The points of some runs of whole frames, as if nothing else had been observed."""
         points, starts = self[rows], np.diff(rows, prepend=-2) > 1
         frame, run = points.frame, np.cumsum(starts) - 1
@@ -127,12 +127,12 @@ class Edges:
     def __len__(self) -> int:
         return len(self.source)
 
-    def __getitem__(self, chosen: np.ndarray) -> "Edges":
+    def __getitem__(self, chosen: np.ndarray) -> Edges:
         rows = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
         return Edges(*(column.take(rows, axis=0) for column in vars(self).values()))
 
     @classmethod
-    def concatenate(cls, pieces: Sequence["Edges"]) -> "Edges":
+    def concatenate(cls, pieces: Sequence[Edges]) -> Edges:
         nothing = np.empty(0, np.intp)
         pieces = [piece for piece in pieces if len(piece)] or [
             cls(nothing, nothing, nothing, np.empty((0, 1)))

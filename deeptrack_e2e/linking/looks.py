@@ -44,7 +44,7 @@ class Looks:
 
     def refitted(
         self, links: np.ndarray, same: np.ndarray, strangers: np.ndarray, different: np.ndarray
-    ) -> "Looks":
+    ) -> Looks:
         """Calibrate on comparisons of one object and of two, each with its weight."""
         count, compared = self.features.shape[1], np.hstack([links, strangers])
         # Cells grow and dyes bleach, so the usual change need not be zero.
@@ -69,7 +69,7 @@ class Looks:
         exponent = self.end_slopes[:, :1] + self.end_slopes[:, 1:] @ self.features.take(rows, axis=0).T
         return np.exp(np.clip(exponent, -4, 3))
 
-    def with_ends(self, rows: np.ndarray, ends: np.ndarray, real: np.ndarray) -> "Looks":
+    def with_ends(self, rows: np.ndarray, ends: np.ndarray, real: np.ndarray) -> Looks:
         """Learn what newcomers and leavers look like: a new cell, for one, is small."""
         values = self.features.take(rows, axis=0)
         if not values.size:

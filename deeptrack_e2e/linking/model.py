@@ -81,11 +81,11 @@ class Problem:
         self.beliefs = Beliefs(points, edges, self._weights())
 
     @classmethod
-    def of_neighbouring_frames(cls, points: Points, model: Model) -> "Problem":
+    def of_neighbouring_frames(cls, points: Points, model: Model) -> Problem:
         everyone = np.arange(len(points))
         return cls(points, model.candidates(points, everyone, everyone, range(1, 2)), model, 1)
 
-    def with_gaps(self) -> "Problem":
+    def with_gaps(self) -> Problem:
         """Add candidates across gaps between the loose ends."""
         points, model, beliefs = self.points, self.model, self.beliefs
         ends, starts = np.flatnonzero(beliefs.dies > LOOSE), np.flatnonzero(beliefs.born > LOOSE)

@@ -58,7 +58,7 @@ class Motion:
     persistence: float | None = PRIOR_PERSISTENCE
 
     @classmethod
-    def around(cls, usual: float, longest: float, jump: float) -> "Motion":
+    def around(cls, usual: float, longest: float, jump: float) -> Motion:
         """The prior, from guesses at the usual step along one axis and the longest. A `jump` of 0 is none."""
         steps = [0.4 * usual, usual, 2.2 * usual, max(2.5 * usual, longest), max(1.8 * usual, 0.7 * longest)]
         return cls(np.square(steps), np.square(steps), PRIOR_SHARES, jump, PRIOR_JUMPING if jump else 0.0)
@@ -87,7 +87,7 @@ class Motion:
         starts = np.searchsorted(a, np.arange(len(variance) + 1))
         return csr_array((agreement, b, starts), shape=(len(variance),) * 2).T
 
-    def refitted(self, steps: Steps, beliefs: Beliefs) -> "Motion":
+    def refitted(self, steps: Steps, beliefs: Beliefs) -> Motion:
         """One step of expectation maximisation, from the links between neighbouring frames."""
         modes, jumping = beliefs.modes * (steps.gap == 1), 0.0
         if self.jumping:
@@ -102,7 +102,7 @@ class Motion:
         variances = np.maximum(variances, self.prior.min() / 100)
         return replace(self, variances=variances, shares=shares, jumping=jumping)._with_memory(steps, beliefs)
 
-    def _with_memory(self, steps: Steps, beliefs: Beliefs) -> "Motion":
+    def _with_memory(self, steps: Steps, beliefs: Beliefs) -> Motion:
         """Refit how long modes and directions last, from pairs of successive links."""
         w, a, b = beliefs.weights, steps.earlier, steps.later
         assert w.turns is not None
@@ -120,7 +120,7 @@ class Motion:
         persistence = (weight @ steps.product + prior * PRIOR_PERSISTENCE) / (max(weight @ power, 0) + prior)
         return replace(self, stay=min(stay, 0.995), persistence=float(np.clip(persistence, 0.5, 0.995)))
 
-    def simplified(self, count: int) -> "Motion":
+    def simplified(self, count: int) -> Motion:
         """For speed, merge the modes that `count` points could not tell apart and drop unused ones."""
         jumping = self.jumping if self.jumping * count * (1 - self.shares[-1]) >= FEWEST_JUMPS else 0.0
         if count < SIMPLIFY_FROM:

@@ -30,7 +30,7 @@ class Turnover:
     gaps: np.ndarray
 
     @classmethod
-    def prior(cls, memory: int) -> "Turnover":
+    def prior(cls, memory: int) -> Turnover:
         gaps = np.concatenate([[0, 1 - PRIOR_MISSED], PRIOR_MISSED * 0.6 / np.arange(1, memory + 1) ** 2])
         return cls(np.full(2, PRIOR_TURNOVER), PRIOR_CROSSING, gaps)
 
@@ -45,12 +45,12 @@ class Turnover:
         unseen = beyond[np.minimum([points.before, points.after], longest)]
         return self.rates[:, None] * proneness + self.crossing * _exposure(points, step) + unseen
 
-    def trimmed(self, count: int) -> "Turnover":
+    def trimmed(self, count: int) -> Turnover:
         """Cut the memory to one frame more than `count` points showed a use for."""
         longest = np.flatnonzero(self.gaps * count >= 1).max(initial=0)
         return replace(self, gaps=self.gaps[: max(longest, SHORTEST_MEMORY) + 2])
 
-    def refitted(self, beliefs: Beliefs, step: float, longest: int, proneness: np.ndarray) -> "Turnover":
+    def refitted(self, beliefs: Beliefs, step: float, longest: int, proneness: np.ndarray) -> Turnover:
         """One step of expectation maximisation."""
         points, prior, exposure = beliefs.points, self.prior(self.memory), _exposure(beliefs.points, step)
         ends, count = beliefs.ends_per_weight(), beliefs.real.sum() + PRIOR_POINTS

@@ -39,7 +39,7 @@ class Decisions:
         source: np.ndarray,
         target: np.ndarray,
         link_score: np.ndarray,
-    ) -> "Decisions":
+    ) -> Decisions:
         """From a list of links."""
         previous, scores = np.full(len(kept), -1), np.full(len(kept), np.nan)
         previous[target], scores[target] = source, link_score

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable
 from dataclasses import replace
 from os import PathLike
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -30,7 +30,7 @@ from deeptrack_e2e.tracks import Tracks
 
 log = logging.getLogger("deeptrack_e2e")
 
-Source: TypeAlias = Tracks | pd.DataFrame | str | PathLike[str]
+type Source = Tracks | pd.DataFrame | str | PathLike[str]
 _GATE = 3.0
 _HOTA = ("det_a", "ass_a", "hota")
 

@@ -24,7 +24,7 @@ class Objects:
     def __len__(self) -> int:
         return len(self.frame)
 
-    def __getitem__(self, chosen: np.ndarray) -> "Objects":
+    def __getitem__(self, chosen: np.ndarray) -> Objects:
         return Objects(*(getattr(self, field.name)[chosen] for field in fields(self)))
 
     def links(self) -> tuple[np.ndarray, np.ndarray]:
@@ -50,7 +50,7 @@ class Overlaps:
     shape: tuple[int, ...]
 
     @classmethod
-    def between(cls, found: Iterable[np.ndarray], truth: Iterable[np.ndarray]) -> "Overlaps":
+    def between(cls, found: Iterable[np.ndarray], truth: Iterable[np.ndarray]) -> Overlaps:
         theirs, ours, shared, ignored = [], [], [], []
         true_start = start = 0
         for number, frames in enumerate(zip_longest(found, truth)):

@@ -15,15 +15,15 @@ class Pairs:
     found: np.ndarray
     value: np.ndarray
 
-    def __getitem__(self, chosen: np.ndarray) -> "Pairs":
+    def __getitem__(self, chosen: np.ndarray) -> Pairs:
         return Pairs(self.true[chosen], self.found[chosen], self.value[chosen])
 
     @classmethod
-    def join(cls, pieces: Iterable[tuple[np.ndarray, np.ndarray, np.ndarray]]) -> "Pairs":
+    def join(cls, pieces: Iterable[tuple[np.ndarray, np.ndarray, np.ndarray]]) -> Pairs:
         empty = np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0)
         return cls(*map(np.concatenate, zip(empty, *pieces, strict=True)))
 
-    def among(self, true: np.ndarray, found: np.ndarray) -> "Pairs":
+    def among(self, true: np.ndarray, found: np.ndarray) -> Pairs:
         """The pairs of the rows that two boolean arrays keep, numbered as those rows then are."""
         kept = self[true[self.true] & found[self.found]]
         return Pairs(np.cumsum(true)[kept.true] - 1, np.cumsum(found)[kept.found] - 1, kept.value)

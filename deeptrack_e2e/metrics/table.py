@@ -38,7 +38,7 @@ class Table:
     def __len__(self) -> int:
         return len(self.frame)
 
-    def near(self, found: "Table", distance: float) -> Pairs:
+    def near(self, found: Table, distance: float) -> Pairs:
         """The distances between these true points and the found ones that are nearer than `distance`."""
         pieces = []
         for true_rows, rows in shared_frames(self.frame, found.frame):

@@ -31,7 +31,7 @@ class Truth:
     ignored: Callable[[int], np.ndarray] | None = None
 
     @classmethod
-    def of(cls, source: Tracks | str | PathLike[str], masks: object = None) -> "Truth":
+    def of(cls, source: Tracks | str | PathLike[str], masks: object = None) -> Truth:
         tracks = source if isinstance(source, Tracks) else load_tracks(source, masks)
         truth = cls(tracks, None if tracks.masks is None else tracks)
         if isinstance(source, Tracks) or tracks.masks is None:

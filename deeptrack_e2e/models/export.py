@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from deeptrack_e2e.models.base import Tracker
 
 
-def export(model: "Tracker") -> bytes:
+def export(model: Tracker) -> bytes:
     """An archive of the model's graphs and its card."""
     import tf2onnx
 

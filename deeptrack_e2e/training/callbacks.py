@@ -55,7 +55,12 @@ class Progress(keras.callbacks.Callback):
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
         if self.bar is None:
             self.bar = tqdm(
-                desc="Training", total=self.params["epochs"], initial=epoch, unit="epoch", mininterval=2
+                desc="Training",
+                total=self.params["epochs"],
+                initial=epoch,
+                unit="epoch",
+                mininterval=2,
+                disable=None,
             )
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:

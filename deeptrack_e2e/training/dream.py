@@ -25,7 +25,7 @@ _MIN_ENERGY = 22.0
 class Dream:
     """Paints clips of `LENGTH` frames from one step's explanation of real frames."""
 
-    def __init__(self, model: "MVAETracker", seeds: keras.random.SeedGenerator):
+    def __init__(self, model: MVAETracker, seeds: keras.random.SeedGenerator):
         self.model, self.seeds = model, seeds
 
     def __call__(self, real: dict) -> tuple[Tensor, Tensor]:

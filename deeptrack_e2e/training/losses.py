@@ -30,7 +30,7 @@ def vae_loss(frames: Tensor, reconstruction: Tensor, kl: Tensor, beta: Tensor) -
 
 
 def detection_losses(
-    model: "MVAETracker", frames: Tensor, objects: Tensor, clip_length: Tensor
+    model: MVAETracker, frames: Tensor, objects: Tensor, clip_length: Tensor
 ) -> dict[str, Tensor]:
     """Losses on frames (F, H, W, 1), in clips of `clip_length`, whose objects (F, K, 4) are known."""
     places = ops.nan_to_num(objects[..., :2], nan=_FAR)

@@ -9,7 +9,7 @@ def to_arrow(values: np.ndarray) -> pa.Array:
     if values.dtype.kind not in "buif":
         try:
             return pa.array(values, from_pandas=True)
-        except (pa.ArrowException, OverflowError):  # Mixed kinds of value.
+        except pa.ArrowException, OverflowError:  # Mixed kinds of value.
             return pa.array([None if value is None else str(value) for value in values])
     values = np.ascontiguousarray(values, values.dtype.newbyteorder("="))
     known = _bits(~np.isnan(values)) if values.dtype.kind == "f" else None

@@ -16,7 +16,7 @@ class Graph:
     target: np.ndarray
 
     @classmethod
-    def of(cls, tracks: Tracks) -> "Graph":
+    def of(cls, tracks: Tracks) -> Graph:
         """Each track's steps, gaps included, and an edge to each child from its parent's row before."""
         frame, particle = tracks.columns["frame"], tracks.columns["particle"]
         order = np.lexsort((frame, particle))
@@ -34,7 +34,7 @@ class Graph:
         return cls(len(tracks), source, target)
 
     @classmethod
-    def between(cls, ids: np.ndarray, ends: np.ndarray, frame: np.ndarray) -> "Graph":
+    def between(cls, ids: np.ndarray, ends: np.ndarray, frame: np.ndarray) -> Graph:
         """From pairs of node ids in either order, less those to absent nodes or within one frame."""
         order = np.argsort(ids)
         rows = order[np.searchsorted(ids, ends[np.isin(ends, ids).all(axis=1)], sorter=order)]
@@ -80,6 +80,6 @@ class Graph:
             columns["parent"] = self.parents(columns["particle"])
         return Tracks(columns, tracks.settings, tracks.masks)
 
-    def _equals(self, other: "Graph") -> bool:
+    def _equals(self, other: Graph) -> bool:
         own, theirs = (np.sort(graph.source * self.count + graph.target) for graph in (self, other))
         return np.array_equal(own, theirs)

@@ -45,7 +45,7 @@ def loads(text: str | bytes | None) -> Record:
     """The record in some text that may be another program's, or {}."""
     try:
         return supported(json.loads(text or "{}"))
-    except (json.JSONDecodeError, UnicodeDecodeError):
+    except json.JSONDecodeError, UnicodeDecodeError:
         return {}
 
 
