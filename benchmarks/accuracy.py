@@ -149,7 +149,7 @@ def tuned_points(video: np.ndarray, truth: pd.DataFrame, finders: Iterator[Finde
 def adapted(video: np.ndarray) -> Any:
     """The model that `train mvae --data` makes of a video."""
     from deeptrack_e2e import load
-    from deeptrack_e2e.training.jobs.particles import train_mvae
+    from deeptrack_e2e.models.mvae.job import train_mvae
 
     with TemporaryDirectory() as folder:
         source, model = Path(folder, "video.npy"), Path(folder, "model.keras")

@@ -2,7 +2,7 @@
 
     python benchmarks/calibration.py [regions buds]
 
-Prints `WEIGHTS` for `inference/segmentation.py` and for `linking/budding.py`.
+Prints `WEIGHTS` for `detection/cells/segmentation.py` and for `linking/lineage/budding.py`.
 """
 
 import sys
@@ -13,17 +13,17 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.spatial import cKDTree
 
-from deeptrack_e2e.inference.finding import find_all
-from deeptrack_e2e.inference.kinds import survey
-from deeptrack_e2e.inference.network import load_network
-from deeptrack_e2e.inference.options import Options
-from deeptrack_e2e.inference.segmentation import Maps
+from deeptrack_e2e.detection.cells.segmentation import Maps
 from deeptrack_e2e.io.video import open_video
+from deeptrack_e2e.kinds import survey
 from deeptrack_e2e.linking import budding
-from deeptrack_e2e.linking.windows import Spool
+from deeptrack_e2e.linking.windows import DetectionStore
+from deeptrack_e2e.models.symmetric.samples import prepare
+from deeptrack_e2e.options import Options
+from deeptrack_e2e.runtime.batches import find_all
+from deeptrack_e2e.runtime.network import load_network
 from deeptrack_e2e.simulate import Habit, varied_cells, varied_yeast
 from deeptrack_e2e.simulate.named import with_truth
-from deeptrack_e2e.training.cell_clips import prepare
 
 # Apart from the seeds that any score is measured on.
 SEED = 500
@@ -60,7 +60,7 @@ def buds() -> Lessons:
         video, truth = with_truth(name, frames=frames, side=224, count=14, habit=habit, seed=SEED + number)
         with open_video(video) as opened:
             kind = survey(opened, load_network("yeast"), Options())
-            found, true = kind.link(Spool(find_all(opened, kind)), None).columns, truth.columns
+            found, true = kind.link(DetectionStore(find_all(opened, kind)), None).columns, truth.columns
         places = (np.c_[table["frame"] * 1e4, table["y"], table["x"]] for table in (true, found))
         distance, row = cKDTree(next(places)).query(next(places))
         identity, parent = (np.where(distance < 5, true[key][row], -2) for key in ("particle", "parent"))
@@ -93,5 +93,5 @@ def fitted(
 if __name__ == "__main__":
     fits = {"regions": (regions, 0, 0.05), "buds": (buds, BUD_PRIOR, 2.0)}
     for name in sys.argv[1:] or fits:
-        lessons, prior, firmness = fits[name]
-        print(name, fitted(*lessons(), prior, firmness), flush=True)
+        batch_of, prior, firmness = fits[name]
+        print(name, fitted(*batch_of(), prior, firmness), flush=True)

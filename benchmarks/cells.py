@@ -20,8 +20,8 @@ from timing import PROGRAM, measured, print_table
 
 from deeptrack_e2e import Tracks, link, track
 from deeptrack_e2e.linking.assignment import components
-from deeptrack_e2e.linking.kalman import kalman_links
-from deeptrack_e2e.linking.similarity import SIMILARITIES
+from deeptrack_e2e.linking.symmetric.kalman import kalman_links
+from deeptrack_e2e.linking.symmetric.similarity import SIMILARITIES
 from deeptrack_e2e.metrics import mask_metrics
 from deeptrack_e2e.simulate import Habit
 from deeptrack_e2e.simulate.named import with_truth

@@ -15,9 +15,9 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import cKDTree
 
+from deeptrack_e2e.data.detections import Detections
 from deeptrack_e2e.linking import link_entities
 from deeptrack_e2e.metrics import gated_metrics
-from deeptrack_e2e.tracks import Entities
 
 SIDE, FRAMES = 256, 16
 
@@ -71,7 +71,7 @@ def move(scene: Scene, rng: np.random.Generator) -> pd.DataFrame:
     return pd.concat(frames, ignore_index=True)
 
 
-def detect(truth: pd.DataFrame, scene: Scene, rng: np.random.Generator) -> tuple[Entities, np.ndarray]:
+def detect(truth: pd.DataFrame, scene: Scene, rng: np.random.Generator) -> tuple[Detections, np.ndarray]:
     """What a calibrated detector would hand over, and which true particle each row is (-1: none)."""
     pieces, identities = [], []
     places = SIDE**2 // 25
@@ -95,24 +95,24 @@ def detect(truth: pd.DataFrame, scene: Scene, rng: np.random.Generator) -> tuple
                     np.append(part_of, -1),
                     np.append(identity, -1),
                 )
-        pieces.append(Entities(np.full(len(score), frame), position, score, part_of))
+        pieces.append(Detections(np.full(len(score), frame), position, score, part_of))
         identities.append(identity)
-    return Entities.concatenate(pieces), np.concatenate(identities)
+    return Detections.concatenate(pieces), np.concatenate(identities)
 
 
-def ours(entities: Entities, identity: np.ndarray, looks: bool, motion: bool) -> pd.DataFrame:
-    """Link with or without looks, which are a noisy copy of a vector that each particle has."""
+def ours(detections: Detections, identity: np.ndarray, appearance: bool, motion: bool) -> pd.DataFrame:
+    """Link with or without appearance, which are a noisy copy of a vector that each particle has."""
     rng = np.random.default_rng(0)
     latent = rng.normal(size=(identity.max() + 2, 4))[identity] + rng.normal(0, 0.2, (len(identity), 4))
     latent /= np.linalg.norm(latent, axis=1, keepdims=True)
-    similarity = (lambda i, j: 10 * np.sum(latent[i] * latent[j], axis=1)) if looks else None
-    links = link_entities(entities, similarity=similarity, frame_shape=(SIDE, SIDE), motion=motion)
-    return as_table(entities, links.rows).assign(particle=links.particle)
+    similarity = (lambda i, j: 10 * np.sum(latent[i] * latent[j], axis=1)) if appearance else None
+    links = link_entities(detections, similarity=similarity, frame_shape=(SIDE, SIDE), motion=motion)
+    return as_table(detections, links.rows).assign(particle=links.particle)
 
 
-def as_table(entities: Entities, rows: np.ndarray) -> pd.DataFrame:
-    y, x = entities.position[rows].T
-    return pd.DataFrame({"frame": entities.frame[rows], "y": y, "x": x})
+def as_table(detections: Detections, rows: np.ndarray) -> pd.DataFrame:
+    y, x = detections.position[rows].T
+    return pd.DataFrame({"frame": detections.frame[rows], "y": y, "x": x})
 
 
 def reaches(points: pd.DataFrame) -> list[int]:
@@ -139,13 +139,17 @@ def by_laptrack(points: pd.DataFrame) -> Iterator[pd.DataFrame]:
 
 
 def main(names: list[str]) -> None:
-    print("| Scene | trackpy | LapTrack | Motion | Looks | Both |\n|---|---|---|---|---|---|")
+    print("| Scene | trackpy | LapTrack | Motion | Appearance | Both |\n|---|---|---|---|---|---|")
     for name in names or SCENES:
         rng = np.random.default_rng(1)
         truth = move(SCENES[name], rng)
-        entities, identity = detect(truth, SCENES[name], rng)
-        results = [list(peer(as_table(entities, entities.likelier()))) for peer in (by_trackpy, by_laptrack)]
-        results += [[ours(entities, identity, *use)] for use in ((False, True), (True, False), (True, True))]
+        detections, identity = detect(truth, SCENES[name], rng)
+        results = [
+            list(peer(as_table(detections, detections.likelier()))) for peer in (by_trackpy, by_laptrack)
+        ]
+        results += [
+            [ours(detections, identity, *use)] for use in ((False, True), (True, False), (True, True))
+        ]
         best = [max(gated_metrics(found, truth)["link_f1"] for found in tries) for tries in results]
         print(f"| {name} | {' | '.join(f'{value:.3f}' for value in best)} |", flush=True)
 

@@ -20,11 +20,11 @@ from timing import print_table
 from deeptrack_e2e import layers, zoo
 from deeptrack_e2e._tensorflow import keras, tf
 from deeptrack_e2e.bias import measure_bias
-from deeptrack_e2e.inference.segmentation import Maps
-from deeptrack_e2e.layers.segmenter import OFFSET_UNIT
+from deeptrack_e2e.detection.cells.segmentation import Maps
 from deeptrack_e2e.metrics import mask_metrics
-from deeptrack_e2e.training.cell_lessons import dense_targets
-from deeptrack_e2e.training.cell_losses import segmenter_losses
+from deeptrack_e2e.models.symmetric.losses import segmenter_losses
+from deeptrack_e2e.models.symmetric.segmenter import OFFSET_UNIT, Segmenter
+from deeptrack_e2e.models.symmetric.targets import dense_targets
 
 Rows = Iterator[list[Any]]
 REGIONS = {"centre": (0, 0.3), "edge": (0.7, 1)}
@@ -92,13 +92,13 @@ class Classifier(UNet):
         return float(np.mean(np.argmax(outputs, axis=-1) == labels))
 
 
-class Segmenter(UNet):
+class CellSegmenter(UNet):
     """Our instance segmenter, at half its width. Its accuracy is the F of masks that pair at IoU 0.5."""
 
     sprites, steps = staticmethod(cells), 600
 
     def __init__(self, toroidal: bool):
-        self.model = layers.Segmenter(1, (16, 24, 40), "toroidal" if toroidal else "zero")
+        self.model = Segmenter(1, (16, 24, 40), "toroidal" if toroidal else "zero")
 
     def targets(self, masks: np.ndarray, labels: np.ndarray) -> np.ndarray:
         return np.array([dense_targets(mask, None)[0] for mask in masks])
@@ -192,7 +192,7 @@ if __name__ == "__main__":
         "unet": study(UNet, ("centre", "edge")),
         "dim": study(DimUNet, ("centre",), CURES[:1]),
         "classifier": study(Classifier, ("centre",)),
-        "segmenter": study(Segmenter, ("centre",)),
+        "segmenter": study(CellSegmenter, ("centre",)),
         "zoo": of_zoo(),
     }
     for name in sys.argv[1:] or tables:

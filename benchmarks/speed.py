@@ -117,7 +117,7 @@ def models(folder: Path) -> Rows:
 
 
 def graph(folder: Path) -> Rows:
-    from deeptrack_e2e.inference.apr import image_graph
+    from deeptrack_e2e.detection.graph.apr import image_graph
     from deeptrack_e2e.training.samples import prepare
 
     yield [
@@ -245,7 +245,7 @@ def arithmetic(folder: Path) -> Rows:
     import onnxruntime
     from threadpoolctl import threadpool_limits
 
-    from deeptrack_e2e.inference.network import load_network
+    from deeptrack_e2e.runtime.network import load_network
     from deeptrack_e2e.training.samples import prepare
 
     yield ["On one core", "ms", "GFLOP/s", "Share of a large matrix product's"]

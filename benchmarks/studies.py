@@ -22,7 +22,7 @@ from timing import print_table
 
 from deeptrack_e2e import load, models
 from deeptrack_e2e._tensorflow import keras
-from deeptrack_e2e.inference.network import from_export
+from deeptrack_e2e.runtime.network import from_export
 from deeptrack_e2e.simulate import mie_clips
 from deeptrack_e2e.zoo.scoring import on_clips
 

@@ -58,6 +58,7 @@ def edit(
     """
     from deeptrack_e2e.io.formats import check_tracks_output, format_of
     from deeptrack_e2e.report.sources import gather
+    from deeptrack_e2e.tracks import Tracks
 
     extras = Extras.take(options)
     sources = gather(path, masks, video, wants_video=extras.need_video)
@@ -67,7 +68,7 @@ def edit(
     inputs, new_masks = [*sources.files, corrections], beside(output, "masks")
     check_tracks_output(output, inputs, format)
     extras.check(output, inputs)
-    tracks = sources.tracks.edit(corrections)
+    tracks = Tracks.of(sources.tracks).edit(corrections)
     tracks = replace(
         tracks, settings={key: value for key, value in tracks.settings.items() if key != "masks"}
     )

@@ -60,7 +60,7 @@ def predict(
 
     With several, -o and --masks are folders, finished videos are skipped, and a bad one stops no other.
     """
-    from deeptrack_e2e.inference.batches import track_many
+    from deeptrack_e2e.many import track_many
 
     extras, format, masks = Extras.take(options), options.pop("format"), options.pop("masks")
     check_not_frames(videos)
@@ -106,9 +106,9 @@ def _results(
     options: dict[str, Any],
 ) -> dict[Path, Result]:
     """Each video's outputs, once they are known to be possible."""
-    from deeptrack_e2e.inference.network import load_network
-    from deeptrack_e2e.inference.tracking import resolve
     from deeptrack_e2e.io.formats import is_tracks_folder, suffix_of
+    from deeptrack_e2e.pipeline import resolve
+    from deeptrack_e2e.runtime.network import load_network
 
     model = resolve(**options)[0]
     zoo.locate(model)
@@ -132,8 +132,8 @@ def _results(
 
 
 def _preview(videos: tuple[Path, ...], output: Path | None, options: dict[str, Any]) -> None:
-    from deeptrack_e2e.inference.preview import preview
-    from deeptrack_e2e.inference.tracking import resolve
+    from deeptrack_e2e.pipeline import resolve
+    from deeptrack_e2e.preview import preview
 
     if output and len(videos) == 1 and output.suffix.lower() == ".png":
         paths = [output]

@@ -36,6 +36,7 @@ def report(files: tuple[Path, ...], output: Path | None, masks: Path | None, **o
     """
     from deeptrack_e2e.analysis.units import Units
     from deeptrack_e2e.report.sources import gather
+    from deeptrack_e2e.tracks import Tracks
 
     if len(files) > 2:
         raise click.UsageError(f"give one video and one file of tracks; got {len(files)} files")
@@ -51,7 +52,7 @@ def report(files: tuple[Path, ...], output: Path | None, masks: Path | None, **o
         "frame_interval": units.frame if units.has_time else None,
         "selection": (sources.tracks.settings.get("selection") or {}) | given,
     }
-    tracks = replace(sources.tracks, settings=settings)
+    tracks = Tracks.of(replace(sources.tracks, settings=settings))
     tracks.save_report(output, sources.video, name=path.absolute().name)
     logging.getLogger("deeptrack_e2e").info("Wrote the report to %s", output)
     extras.write(tracks, output, sources.video)

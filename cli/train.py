@@ -40,7 +40,7 @@ def _check(output: Path, inputs: list[Path | None], **sources: Any) -> None:
 
 def _export(model: Path) -> None:
     """While TensorFlow is loaded anyway, so that the first `predict` need not wait for it."""
-    from deeptrack_e2e.inference.network import load_network
+    from deeptrack_e2e.runtime.network import load_network
 
     load_network(model)
 
@@ -59,7 +59,7 @@ def train() -> None:
 def mvae(data: Path | None, output: Path, **options: Any) -> None:
     """Train the MVAE without labels, by default from scratch on simulated Mie spheres."""
     _check(output, [data], data=data, pipeline=options["pipeline"])
-    from deeptrack_e2e.training.jobs.particles import train_mvae
+    from deeptrack_e2e.models.mvae.job import train_mvae
 
     train_mvae(output, video=data, **options)
     _export(output)
@@ -77,11 +77,11 @@ def gnn(data: Path | None, labels: Path | None, output: Path, **options: Any) ->
     _check(output, [data, labels], data=data, pipeline=options["pipeline"])
     if bool(data) != bool(labels):
         raise InputError("the graph network learns from labels: give both --data VIDEO and --labels TRACKS")
-    from deeptrack_e2e.inference.apr import pyapr
+    from deeptrack_e2e.detection.graph.apr import pyapr
 
     # Before TensorFlow takes its time to load.
     pyapr()
-    from deeptrack_e2e.training.jobs.particles import train_gnn
+    from deeptrack_e2e.models.gnn.job import train_gnn
 
     train_gnn(output, video=data, tracks=labels, **options)
     _export(output)
@@ -113,7 +113,7 @@ def symmetric(data: Path | None, labels: Path | None, output: Path, **options: A
         )
     if options["model"] and options["from_scratch"]:
         raise InputError("give --model or --from-scratch, not both")
-    from deeptrack_e2e.training.jobs.cells import train_symmetric
+    from deeptrack_e2e.models.symmetric.job import train_symmetric
 
     train_symmetric(output, data=data, labels=labels, **options)
     _export(output)

@@ -4,11 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from deeptrack_e2e.api import link as link
     from deeptrack_e2e.errors import InputError as InputError
-    from deeptrack_e2e.inference.batches import track_many as track_many
-    from deeptrack_e2e.inference.relinking import link as link
-    from deeptrack_e2e.inference.tracking import track as track
+    from deeptrack_e2e.many import track_many as track_many
     from deeptrack_e2e.models.loading import load as load
+    from deeptrack_e2e.pipeline import track as track
     from deeptrack_e2e.tracks import Tracks as Tracks
 
 __version__ = "0.2.0"
@@ -17,10 +17,10 @@ __version__ = "0.2.0"
 _HOMES = {
     "InputError": "errors",
     "Tracks": "tracks",
-    "link": "inference.relinking",
+    "link": "api",
     "load": "models.loading",
-    "track": "inference.tracking",
-    "track_many": "inference.batches",
+    "track": "pipeline",
+    "track_many": "many",
 }
 _SUBPACKAGES = ("bias", "layers", "metrics", "models", "simulate", "training")
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from deeptrack_e2e.masks import Mask, Masks
+from deeptrack_e2e.data.masks import Mask, Masks
 from deeptrack_e2e.tracks import Tracks
 
 SHAPE = (60, 100)

@@ -3,11 +3,11 @@
 import numpy as np
 
 from deeptrack_e2e import Tracks
+from deeptrack_e2e.data.masks import Mask, Masks
 from deeptrack_e2e.io.formats import (
     save_tracks,
     suffix_of,
 )
-from deeptrack_e2e.masks import Mask, Masks
 
 SHAPE = (37, 61)
 SETTINGS = {"version": "0.1.0", "model": "yeast", "frames": [0, 9, 1], "shape": list(SHAPE), "memory": 3}

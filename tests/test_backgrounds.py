@@ -8,8 +8,8 @@ from scipy.spatial import cKDTree
 from scipy.special import expit
 
 from deeptrack_e2e import Tracks, track
-from deeptrack_e2e.inference.camera import is_banded
 from deeptrack_e2e.metrics import gated_metrics
+from deeptrack_e2e.preprocessing.camera import is_banded
 from deeptrack_e2e.simulate.spots import tracks_of
 
 SHAPE, FRAMES = (128, 144), 12

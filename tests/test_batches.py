@@ -12,7 +12,7 @@ import tifffile
 from distributed import Client, LocalCluster
 
 from deeptrack_e2e import InputError, Tracks, track, track_many
-from deeptrack_e2e.inference import finding
+from deeptrack_e2e.runtime import batches
 from deeptrack_e2e.simulate import SpotVideo, scene
 
 
@@ -120,8 +120,8 @@ def test_a_cluster_brings_back_masks_and_errors(client, tmp_path):
 
 def test_a_long_video_outlives_a_killed_worker(client, tmp_path, monkeypatch):
     tifffile.imwrite(tmp_path / "long.tif", SpotVideo(300, (128, 128), 15, seed=0).resolve()[0])
-    monkeypatch.setattr(finding, "PIXELS_A_BATCH", 3 * 128**2)
-    monkeypatch.setattr(finding, "BATCHES_A_TASK", 1)
+    monkeypatch.setattr(batches, "PIXELS_A_BATCH", 3 * 128**2)
+    monkeypatch.setattr(batches, "BATCHES_A_TASK", 1)
     local, (worker, process) = track(tmp_path / "long.tif"), client.run(os.getpid).popitem()
     killed = []
 

@@ -9,9 +9,9 @@ import tifffile
 from deeptrack_e2e import InputError, load, track
 from deeptrack_e2e._tensorflow import keras
 from deeptrack_e2e.bias import measure_bias
-from deeptrack_e2e.inference import tiles
-from deeptrack_e2e.inference.network import Network, load_network
 from deeptrack_e2e.layers import to_toroidal
+from deeptrack_e2e.runtime import tiles
+from deeptrack_e2e.runtime.network import Network, load_network
 from deeptrack_e2e.simulate import RandomShift, SpotVideo, mie_clips, scene
 
 L = keras.layers

@@ -207,5 +207,5 @@ def test_a_record_of_the_first_layout_is_read_and_one_of_a_later_layout_is_refus
 @pytest.mark.parametrize(("module", "name"), [("geff", "a.geff"), ("pycocotools", "a.mots.txt")])
 def test_a_missing_extra_is_named_before_the_work(module, name, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, module, None)
-    with pytest.raises(InputError, match=r"pip install 'deeptrack-e2e\[(geff|mots)\]'"):
+    with pytest.raises(InputError, match=r"pip install -e '\.\[(geff|mots)\]'"):
         check_tracks_output(tmp_path / name)

@@ -12,10 +12,10 @@ import tifffile
 from deeptrack_e2e import InputError, load, track
 from deeptrack_e2e._tensorflow import keras
 from deeptrack_e2e.errors import RangeWarning
-from deeptrack_e2e.inference import tiles
 from deeptrack_e2e.io.video import open_video
 from deeptrack_e2e.metrics import gated_metrics
 from deeptrack_e2e.models import GNNTracker
+from deeptrack_e2e.runtime import tiles
 from deeptrack_e2e.simulate import SpotVideo, mie_clips
 from deeptrack_e2e.simulate.spots import tracks_of
 from deeptrack_e2e.training.known_tracks import read_known

@@ -6,11 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from deeptrack_e2e import InputError
-from deeptrack_e2e.inference.apr import cells_of, image_graph
-from deeptrack_e2e.inference.supernodes import Wiring
+from deeptrack_e2e.detection.graph.apr import cells_of, image_graph
+from deeptrack_e2e.detection.graph.supernodes import Wiring
+from deeptrack_e2e.models.gnn.losses import match
 from deeptrack_e2e.simulate._deeptrack import dt
 from deeptrack_e2e.simulate.positions import positioned
-from deeptrack_e2e.training.graph_losses import match
 
 pytest.importorskip("_pyaprwrapper")
 WIRING = Wiring(4, 2, 2, "salient", 5, time_window=2)

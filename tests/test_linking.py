@@ -8,25 +8,25 @@ from hypothesis import strategies as st
 from scipy.optimize import linear_sum_assignment
 
 from deeptrack_e2e import InputError
+from deeptrack_e2e.data.detections import Detections
 from deeptrack_e2e.linking import link_entities, windows
 from deeptrack_e2e.linking.assignment import match
 from deeptrack_e2e.metrics import gated_metrics
-from deeptrack_e2e.tracks import Entities
 
 pytestmark = pytest.mark.filterwarnings("error")
 
 
-def entities(rows):
+def detections(rows):
     """From rows of frame, y, x and perhaps score and part_of."""
     table = np.array([(*row, 1.0, -1)[:5] if len(row) == 3 else (*row, -1)[:5] for row in rows]).reshape(
         -1, 5
     )
-    return Entities(table[:, 0].astype(int), table[:, 1:3], table[:, 3], table[:, 4].astype(int))
+    return Detections(table[:, 0].astype(int), table[:, 1:3], table[:, 3], table[:, 4].astype(int))
 
 
 def tracks_of(rows, **options):
     """The sorted row numbers of each track."""
-    links = link_entities(entities(rows), **options)
+    links = link_entities(detections(rows), **options)
     return sorted(sorted(links.rows[links.particle == i].tolist()) for i in np.unique(links.particle))
 
 
@@ -42,7 +42,9 @@ def walk(steps, side=200, seed=0):
 
 def relink(truth, **options):
     count = len(truth)
-    found = Entities(truth.frame.to_numpy(), truth[["y", "x"]].to_numpy(), np.ones(count), np.full(count, -1))
+    found = Detections(
+        truth.frame.to_numpy(), truth[["y", "x"]].to_numpy(), np.ones(count), np.full(count, -1)
+    )
     links = link_entities(found, **options)
     return truth.iloc[links.rows].assign(particle=links.particle), links.settings
 
@@ -219,7 +221,7 @@ def test_an_uncertain_position_may_stray_further(rng):
 )
 def test_senseless_options_are_refused(options):
     with pytest.raises(InputError):
-        link_entities(entities([(0, 1, 1)]), **options)
+        link_entities(detections([(0, 1, 1)]), **options)
 
 
 ROWS = st.tuples(st.integers(0, 4), st.integers(0, 5), st.integers(0, 5), st.sampled_from([0, 0.1, 0.6, 1]))
@@ -228,7 +230,7 @@ ROWS = st.tuples(st.integers(0, 4), st.integers(0, 5), st.integers(0, 5), st.sam
 @settings(max_examples=100, deadline=None, derandomize=True, database=None)
 @given(st.lists(ROWS, max_size=60), st.sampled_from([None, 0, 3]))
 def test_any_points_give_valid_and_repeatable_tracks(rows, memory):
-    found = entities(rows)
+    found = detections(rows)
     links, again = (link_entities(found, memory=memory) for _ in range(2))
     order = list(zip(found.frame[links.rows], links.particle, strict=True))
     assert order == sorted(set(order))
@@ -236,7 +238,7 @@ def test_any_points_give_valid_and_repeatable_tracks(rows, memory):
     assert set(np.flatnonzero(found.score == 1)) <= set(links.rows)
     assert np.array_equal([links.rows, links.particle], [again.rows, again.particle])
     assert np.isfinite(list(links.settings.values())).all()
-    assert np.array_equal(found.position, entities(rows).position)
+    assert np.array_equal(found.position, detections(rows).position)
 
 
 @pytest.mark.parametrize("size", [5, 1500])

@@ -9,8 +9,8 @@ from colonies import SHAPE, colony, lives
 
 from deeptrack_e2e.analysis.corrections import parse_corrections
 from deeptrack_e2e.analysis.editing import edit
+from deeptrack_e2e.data.masks import Mask, Masks
 from deeptrack_e2e.errors import InputError
-from deeptrack_e2e.masks import Mask, Masks
 from deeptrack_e2e.report import html
 from deeptrack_e2e.tracks import Tracks
 

@@ -10,10 +10,10 @@ import tifffile
 from PIL import Image
 
 from deeptrack_e2e import InputError, Tracks
+from deeptrack_e2e.data.masks import Mask, Masks
 from deeptrack_e2e.io.placing import in_source
 from deeptrack_e2e.io.suffixes import stem_of
 from deeptrack_e2e.io.video import open_video
-from deeptrack_e2e.masks import Mask, Masks
 
 # Position, time, depth, channel, row, column.
 WHOLE = np.random.default_rng(0).integers(0, 4000, (2, 5, 3, 2, 12, 20), np.uint16)
@@ -282,7 +282,7 @@ def test_a_missing_extra_is_named(module, name, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, module, None)
     (tmp_path / name).parent.mkdir(exist_ok=True)
     (tmp_path / name).touch()
-    with pytest.raises(InputError, match=rf"pip install 'deeptrack-e2e\[{module}\]'"):
+    with pytest.raises(InputError, match=rf"pip install -e '\.\[{module}\]'"):
         open_video(tmp_path / name.split("/")[0])
 
 

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from deeptrack_e2e import InputError, link, track
-from deeptrack_e2e.inference import finding, network, tiles
 from deeptrack_e2e.linking import entities, windows
+from deeptrack_e2e.runtime import batches, network, tiles
 from deeptrack_e2e.simulate import SpotVideo, scene
 
 
@@ -49,11 +49,13 @@ def test_tiled_cells_equal_whole_ones(monkeypatch):
 )
 def test_windowed_tracks_equal_whole_ones(name, model, changes, monkeypatch):
     video = scene(name, frames=150, side=160, count=6, seed=2, **changes).resolve()[0]
-    monkeypatch.setattr(finding, "PIXELS_A_BATCH", 3 * 160**2)
+    monkeypatch.setattr(batches, "PIXELS_A_BATCH", 3 * 160**2)
     whole = track(video, model, tracking_range=None if name == "spots" else 2)
-    cuts, cut = [], windows.Spool.windows
-    monkeypatch.setattr(windows.Spool, "sample", lambda spool: spool.read(range(len(spool._spans))))
-    monkeypatch.setattr(windows.Spool, "windows", lambda *arguments: cuts.extend(cut(*arguments)) or cuts)
+    cuts, cut = [], windows.DetectionStore.windows
+    monkeypatch.setattr(windows.DetectionStore, "sample", lambda store: store.read(range(len(store._spans))))
+    monkeypatch.setattr(
+        windows.DetectionStore, "windows", lambda *arguments: cuts.extend(cut(*arguments)) or cuts
+    )
     monkeypatch.setattr(windows, "WINDOW_POINTS", 20)
     monkeypatch.setattr(windows, "WINDOW_MARGINS", 0.5)
     assert_same(track(video, model, tracking_range=None if name == "spots" else 2), whole)

@@ -8,6 +8,7 @@ import pytest
 from deeptrack_e2e import load
 
 STORED = Path(__file__).parent / "stored"
+STORED_NAMES = {"embedding": "looks"}
 
 
 @pytest.mark.parametrize("name", ["mvae-0.1", "symmetric-0.1", "gnn-0.1"])
@@ -19,4 +20,6 @@ def test_every_graph_of_a_stored_model_computes_the_same(name):
         found = run(*(arrays[key] for key in sorted(arrays) if key.startswith(f"{graph} in ")))
         for output, values in found.items():
             assert values.size
-            np.testing.assert_allclose(values, arrays[f"{graph} out {output}"], rtol=1e-3, atol=1e-3)
+            np.testing.assert_allclose(
+                values, arrays[f"{graph} out {STORED_NAMES.get(output, output)}"], rtol=1e-3, atol=1e-3
+            )

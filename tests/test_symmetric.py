@@ -9,12 +9,12 @@ import tifffile
 
 from deeptrack_e2e import InputError, link, load, track
 from deeptrack_e2e._tensorflow import keras
-from deeptrack_e2e.inference.network import load_network
-from deeptrack_e2e.linking.similarity import LocalTracks
+from deeptrack_e2e.linking.symmetric.similarity import LocalTracks
 from deeptrack_e2e.metrics import mask_metrics
 from deeptrack_e2e.models import SymmetricTracker
+from deeptrack_e2e.models.symmetric.annotated import read_annotated
+from deeptrack_e2e.runtime.network import load_network
 from deeptrack_e2e.simulate import scene
-from deeptrack_e2e.training.annotated_samples import read_annotated
 
 
 @pytest.fixture(scope="module")
@@ -82,8 +82,8 @@ def test_the_export_computes_what_the_keras_model_does(name):
         return ours
 
     features = both("segment", rng.normal(size=(1, 45, 61, 1)))["features"]
-    looks = both("draw", features, np.c_[np.zeros(12), rng.uniform(0, 44, (12, 2))])["looks"]
-    both("step", looks[:3], looks[3:6], np.array([looks] * 3), rng.uniform(1, 2, (3, 5)))
+    embedding = both("draw", features, np.c_[np.zeros(12), rng.uniform(0, 44, (12, 2))])["embedding"]
+    both("step", embedding[:3], embedding[3:6], np.array([embedding] * 3), rng.uniform(1, 2, (3, 5)))
     assert exported.card == defined.card
 
 

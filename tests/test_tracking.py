@@ -7,10 +7,10 @@ from scipy import ndimage
 
 import deeptrack_e2e
 from deeptrack_e2e import InputError, track
+from deeptrack_e2e.data.detections import Detections
+from deeptrack_e2e.detection.particles.population import Population
 from deeptrack_e2e.errors import RangeWarning
-from deeptrack_e2e.inference.population import Population
 from deeptrack_e2e.metrics import gated_metrics
-from deeptrack_e2e.tracks import Entities
 
 
 def table(positions):
@@ -173,10 +173,10 @@ def test_spots_that_all_look_double_are_not_all_split():
     part_of = np.where(np.arange(3 * count) % 3, np.arange(3 * count) // 3 * 3, -1)
     score = np.where(part_of < 0, 1, np.repeat(np.linspace(0.6, 0.95, count), 3))
     measurements = {"diameter": np.full(3 * count, 6), "polarity": np.ones(3 * count)}
-    entities = Entities(np.zeros(3 * count), position, score, part_of, measurements)
-    sparse, crowded = (Population().with_overlaps_limited(entities, (side, side)) for side in (2000, 30))
-    assert len(sparse.weigh(entities).likelier()) <= count + 6
-    assert len(crowded.weigh(entities).likelier()) == 2 * count
+    detections = Detections(np.zeros(3 * count), position, score, part_of, measurements)
+    sparse, crowded = (Population().with_overlaps_limited(detections, (side, side)) for side in (2000, 30))
+    assert len(sparse.weigh(detections).likelier()) <= count + 6
+    assert len(crowded.weigh(detections).likelier()) == 2 * count
 
 
 def test_blotches_that_compression_leaves_are_not_tracked(draw, paths):

@@ -9,9 +9,9 @@ import tifffile
 from deeptrack_e2e import InputError, load, track
 from deeptrack_e2e._tensorflow import keras
 from deeptrack_e2e.models import MVAETracker
+from deeptrack_e2e.models.mvae.review import review
 from deeptrack_e2e.simulate._deeptrack import dt
 from deeptrack_e2e.training.callbacks import Progress
-from deeptrack_e2e.training.jobs.review import review
 
 PIPELINE = """
 import deeptrack as dt

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from deeptrack_e2e import load, zoo
-from deeptrack_e2e.inference.network import load_network
 from deeptrack_e2e.models import MVAETracker
+from deeptrack_e2e.runtime.network import load_network
 from deeptrack_e2e.training.samples import prepare
 from deeptrack_e2e.zoo.recipes import RECIPES
 from deeptrack_e2e.zoo.scoring import on_mie

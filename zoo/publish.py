@@ -7,10 +7,10 @@ from typing import Any
 import click
 
 from deeptrack_e2e import zoo
-from deeptrack_e2e.inference.cell_size import LARGEST_ZOOM, ZOOMS
-from deeptrack_e2e.inference.network import EXPORT_SUFFIX, checksum
-from deeptrack_e2e.inference.particle_size import REDUCTIONS
+from deeptrack_e2e.detection.cells.size import LARGEST_ZOOM, ZOOMS
+from deeptrack_e2e.detection.particles.size import REDUCTIONS
 from deeptrack_e2e.models.loading import load
+from deeptrack_e2e.runtime.network import EXPORT_SUFFIX, checksum
 from deeptrack_e2e.zoo.scoring import on_cells, on_mie, on_spots, on_yeast
 
 _CARDS = {

@@ -14,12 +14,13 @@ import click
 
 from deeptrack_e2e._tensorflow import keras, tf
 from deeptrack_e2e.models import MVAETracker, SymmetricTracker
+from deeptrack_e2e.models.gnn.job import train_gnn
+from deeptrack_e2e.models.jobs import checkpoint_of, train
 from deeptrack_e2e.models.loading import load
+from deeptrack_e2e.models.mvae.job import train_mvae
+from deeptrack_e2e.models.mvae.losses import screen_loss
 from deeptrack_e2e.simulate import ParticleScenes, varied_cells, varied_yeast
 from deeptrack_e2e.training import ContinuousGenerator
-from deeptrack_e2e.training.jobs.particles import train_gnn, train_mvae
-from deeptrack_e2e.training.jobs.running import checkpoint_of, train
-from deeptrack_e2e.training.losses import screen_loss
 from deeptrack_e2e.training.samples import prepare
 
 _SUPERVISED: dict[str, Any] = {

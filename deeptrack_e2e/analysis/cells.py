@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 
 from deeptrack_e2e.analysis.paths import Paths, filled_in, numbers, ratio, timeline
-from deeptrack_e2e.tracks import Tracks
+from deeptrack_e2e.data.graph import TrackGraph
 
 _FEWEST_FOR_GROWTH = 3
 
 
-def families(tracks: Tracks) -> pd.DataFrame:
+def families(tracks: TrackGraph) -> pd.DataFrame:
     """By id: `first, last`, and `mother`, which is -1 unless she is among the tracks."""
     parent = numbers(tracks, "parent")
     table = pd.DataFrame({"frame": tracks.columns["frame"], "parent": -1 if parent is None else parent})
@@ -20,7 +20,7 @@ def families(tracks: Tracks) -> pd.DataFrame:
     return cells.assign(mother=cells.mother.where(known, -1).astype(np.int64))
 
 
-def buds(tracks: Tracks, cells: pd.DataFrame) -> bool:
+def buds(tracks: TrackGraph, cells: pd.DataFrame) -> bool:
     """Whether mothers live on after a birth, as in budding, or end there, as in division."""
     if tracks.settings.get("lineage") in ("budding", "division"):
         return tracks.settings["lineage"] == "budding"
@@ -28,7 +28,7 @@ def buds(tracks: Tracks, cells: pd.DataFrame) -> bool:
     return bool((cells["last"].loc[born.mother].to_numpy() >= born["first"].to_numpy()).any())
 
 
-def pedigree(tracks: Tracks) -> dict[str, np.ndarray]:
+def pedigree(tracks: TrackGraph) -> dict[str, np.ndarray]:
     """The columns `mother, birth_frame, generation, daughters`, and `budding_interval` or `cycle`."""
     cells = families(tracks)
     born = cells[cells.mother >= 0]
@@ -73,14 +73,14 @@ def growth(paths: Paths, area: np.ndarray) -> dict[str, np.ndarray]:
     return {"area": paths.mean(track, area[area > 0]), "growth_rate": rate, "growth_rate_error": error}
 
 
-def census(tracks: Tracks) -> pd.DataFrame:
+def census(tracks: TrackGraph) -> pd.DataFrame:
     """By frame, the `count` of objects and, if they have one, their total `area`."""
     area = numbers(tracks, "area")
     table = pd.DataFrame({"count": np.ones(len(tracks), int)} | ({} if area is None else {"area": area}))
     return table.groupby(tracks.columns["frame"]).sum().reindex(timeline(tracks), fill_value=0)
 
 
-def doubling_time(tracks: Tracks) -> float:
+def doubling_time(tracks: TrackGraph) -> float:
     """The frames in which the total area doubles, or NaN. Frames with a filled-in row don't count."""
     totals = census(tracks)
     totals = totals[(totals.area > 0) & ~totals.index.isin(tracks.columns["frame"][filled_in(tracks)])]

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from deeptrack_e2e.analysis.paths import track_order
+from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.errors import InputError
-from deeptrack_e2e.tracks import Tracks
 
 VERSION = 1
 _NUMBER = r"(-?[0-9]{1,18})"
@@ -41,7 +41,7 @@ class Corrections:
     source: str
 
 
-def fingerprint(tracks: Tracks) -> str:
+def fingerprint(tracks: TrackGraph) -> str:
     """A checksum of which id is in which frame, since steps for other ids would wreck the tracks."""
     table = np.column_stack([tracks.columns["particle"], tracks.columns["frame"]])[track_order(tracks)]
     return f"{zlib.crc32(table.astype('<i8').tobytes()):08x}"

@@ -11,8 +11,8 @@ from deeptrack_e2e.analysis.drift import ENOUGH, remove_drift
 from deeptrack_e2e.analysis.msd import Displacements, best_last_lag, lags_to, noise_ratio
 from deeptrack_e2e.analysis.paths import Paths, ratio
 from deeptrack_e2e.analysis.units import Units
+from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.errors import InputError
-from deeptrack_e2e.tracks import Tracks
 
 _STEPS_PER_LAG = 1000  # keeps the error near 3% as the fit range grows
 
@@ -79,7 +79,7 @@ class Diffusion:
         return f"{value:#.3g} {self.unit}{within if np.isfinite(interval[0]) else ''}"
 
 
-def diffusion(tracks: Tracks, units: Units, drift: bool = True, max_lag: int | None = None) -> Diffusion:
+def diffusion(tracks: TrackGraph, units: Units, drift: bool = True, max_lag: int | None = None) -> Diffusion:
     """See `Tracks.diffusion`."""
     raw = Paths.of(tracks)
     removed = remove_drift(raw, drift)

@@ -8,11 +8,11 @@ import numpy as np
 from deeptrack_e2e.analysis.cells import families
 from deeptrack_e2e.analysis.corrections import Corrections, fingerprint
 from deeptrack_e2e.analysis.paths import filled_in, numbers, track_order
+from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.errors import InputError
-from deeptrack_e2e.tracks import Tracks
 
 
-def edit(tracks: Tracks, corrections: Corrections) -> Tracks:
+def edit(tracks: TrackGraph, corrections: Corrections) -> TrackGraph:
     """The tracks after every step. Nothing is measured again, and `tracks` stays as it is."""
     if corrections.fingerprint not in (None, fingerprint(tracks)):
         raise InputError(
@@ -32,7 +32,7 @@ def edit(tracks: Tracks, corrections: Corrections) -> Tracks:
 class _Editor:
     """Each track's rows in order of frame, and each daughter's mother."""
 
-    def __init__(self, tracks: Tracks):
+    def __init__(self, tracks: TrackGraph):
         self.tracks, self.frame, self.filled = tracks, tracks.columns["frame"], filled_in(tracks)
         order = track_order(tracks)
         ids, starts = np.unique(tracks.columns["particle"][order], return_index=True)
@@ -101,7 +101,7 @@ class _Editor:
             )
         self.certainty[daughter], self.has_lineage = 1.0, True
 
-    def result(self) -> Tracks:
+    def result(self) -> TrackGraph:
         rows = np.concatenate([np.empty(0, int), *self.rows.values()])
         lengths = [len(each) for each in self.rows.values()]
         changed = {"particle": np.repeat(np.array(list(self.rows), np.int64), lengths)}

@@ -5,25 +5,25 @@ from functools import cached_property
 
 import numpy as np
 
+from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.errors import InputError
-from deeptrack_e2e.tracks import Tracks
 
 _MOST_FRAMES = 10**6
 
 
-def numbers(tracks: Tracks, name: str) -> np.ndarray | None:
+def numbers(tracks: TrackGraph, name: str) -> np.ndarray | None:
     """A column as floats, or None if there is none or it holds a user's text."""
     values = tracks.columns.get(name)
     return values.astype(float) if values is not None and values.dtype.kind in "biuf" else None
 
 
-def filled_in(tracks: Tracks) -> np.ndarray:
+def filled_in(tracks: TrackGraph) -> np.ndarray:
     """Which rows were interpolated, not measured."""
     marks = numbers(tracks, "interpolated")
     return np.zeros(len(tracks), bool) if marks is None else marks > 0
 
 
-def track_order(tracks: Tracks) -> np.ndarray:
+def track_order(tracks: TrackGraph) -> np.ndarray:
     """The row numbers by track, and then by frame."""
     frame, particle = tracks.columns["frame"], tracks.columns["particle"]
     order = np.lexsort((frame, particle))
@@ -33,7 +33,7 @@ def track_order(tracks: Tracks) -> np.ndarray:
     return order
 
 
-def timeline(tracks: Tracks) -> range:
+def timeline(tracks: TrackGraph) -> range:
     """The frames that were looked at: those in the record, or else evenly spaced ones."""
     seen, frames = np.unique(tracks.columns["frame"]).astype(np.int64).tolist(), tracks.frames
     if seen and ("frames" not in tracks.settings or not all(frame in frames for frame in seen)):
@@ -64,7 +64,7 @@ class Paths:
     stride: int
 
     @classmethod
-    def of(cls, tracks: Tracks) -> Paths:
+    def of(cls, tracks: TrackGraph) -> Paths:
         ids, track = np.unique(tracks.columns["particle"], return_inverse=True)
         depth = numbers(tracks, "z")
         axes = "zyx" if depth is not None and len(depth) and np.ptp(depth) > 0 else "yx"

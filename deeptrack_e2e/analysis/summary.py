@@ -4,12 +4,13 @@ import numpy as np
 import pandas as pd
 
 from deeptrack_e2e.analysis import cells
+from deeptrack_e2e.analysis.diffusion import diffusion
 from deeptrack_e2e.analysis.drift import remove_drift
 from deeptrack_e2e.analysis.motion import motion
 from deeptrack_e2e.analysis.paths import Paths, numbers
 from deeptrack_e2e.analysis.units import Units
+from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.errors import InputError
-from deeptrack_e2e.tracks import Tracks
 
 _HOUR = 3600
 # For each column that has a calibrated twin: its name, and its powers of length and of time.
@@ -28,13 +29,13 @@ _CALIBRATED = {
 }
 
 
-def are_cells(tracks: Tracks) -> bool:
+def are_cells(tracks: TrackGraph) -> bool:
     """Whether growth and descent are the question, more than motion."""
     segmented = tracks.masks is not None or "major_axis" in tracks.columns or "label" in tracks.columns
     return numbers(tracks, "parent") is not None or (segmented and numbers(tracks, "area") is not None)
 
 
-def summary(tracks: Tracks, units: Units, drift: bool = True) -> pd.DataFrame:
+def summary(tracks: TrackGraph, units: Units, drift: bool = True) -> pd.DataFrame:
     """See `Tracks.summary`."""
     paths = Paths.of(tracks)
     columns = _extent(tracks, paths) | motion(remove_drift(paths, drift).paths)
@@ -50,7 +51,7 @@ def summary(tracks: Tracks, units: Units, drift: bool = True) -> pd.DataFrame:
     return table.astype({"birth_frame": "Int64"}) if "birth_frame" in table else table
 
 
-def _extent(tracks: Tracks, paths: Paths) -> dict[str, np.ndarray]:
+def _extent(tracks: TrackGraph, paths: Paths) -> dict[str, np.ndarray]:
     spans = cells.families(tracks)
     place = np.searchsorted(paths.ids, tracks.columns["particle"])
     score = numbers(tracks, "score")
@@ -71,14 +72,16 @@ def _extent(tracks: Tracks, paths: Paths) -> dict[str, np.ndarray]:
     }
 
 
-def describe(tracks: Tracks) -> str:
+def describe(tracks: TrackGraph) -> str:
     """See `Tracks.describe`."""
     if not len(tracks):
         return "There are no tracks."
     if are_cells(tracks):
         return "\n".join(_about_cells(tracks, Units.of(tracks)))
     try:
-        return "\n".join([repr(tracks.diffusion()), *_about_noise(tracks.summary().flag)])
+        return "\n".join(
+            [repr(diffusion(tracks, Units.of(tracks))), *_about_noise(summary(tracks, Units.of(tracks)).flag)]
+        )
     except InputError as error:
         return f"No diffusion constant: {error}."
 
@@ -90,7 +93,7 @@ def _about_noise(flag: pd.Series) -> list[str]:
     )
 
 
-def _about_cells(tracks: Tracks, units: Units) -> list[str]:
+def _about_cells(tracks: TrackGraph, units: Units) -> list[str]:
     counts = cells.census(tracks)["count"]
     tick, unit = units.clock(np.ptp(counts.index))
     per, unit = unit, "frames" if unit == "frame" else unit

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.errors import InputError
-from deeptrack_e2e.tracks import Tracks
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Units:
     time: str = "frame"
 
     @classmethod
-    def of(cls, tracks: Tracks, pixel_size: float | None = None, fps: float | None = None) -> Units:
+    def of(cls, tracks: TrackGraph, pixel_size: float | None = None, fps: float | None = None) -> Units:
         """What is given, else the record of the run, else what the table's calibrated columns imply."""
         for name, value in (("pixel size", pixel_size), ("frame rate", fps)):
             if value is not None and not 0 < value < np.inf:
@@ -44,7 +44,7 @@ class Units:
         return self.frame / seconds, unit
 
 
-def _ratio(tracks: Tracks, calibrated: str, plain: str) -> float | None:
+def _ratio(tracks: TrackGraph, calibrated: str, plain: str) -> float | None:
     values, base = tracks.columns.get(calibrated), tracks.columns[plain]
     if values is None or values.dtype.kind not in "iuf" or not len(base) or not np.ptp(base):
         return None

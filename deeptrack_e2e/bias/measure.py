@@ -12,10 +12,11 @@ from scipy.optimize import linear_sum_assignment
 from deeptrack_e2e import zoo
 from deeptrack_e2e.bias.saliency import saliency_differences
 from deeptrack_e2e.bias.views import Views
-from deeptrack_e2e.inference.network import Network, load_network
+from deeptrack_e2e.data.detections import Detections
 from deeptrack_e2e.io.video import open_video
-from deeptrack_e2e.parallel import on_threads
-from deeptrack_e2e.tracks import Entities, Tracks
+from deeptrack_e2e.runtime.network import Network, load_network
+from deeptrack_e2e.runtime.parallel import on_threads
+from deeptrack_e2e.tracks import Tracks
 
 BANDS = 10
 _FEWEST_VIEWS, _PIXELS, _VIEWS_A_BATCH = 1000, 20_000_000, 20
@@ -78,7 +79,7 @@ def measure_bias(model: Any, video: Any = None, seed: int = 0, **selection: Any)
     pieces = list(on_threads(lambda batch: views.find([views.cut(*place) for place in batch]), batches))
     for index, piece in enumerate(pieces):
         piece.frame[:] += index * _VIEWS_A_BATCH
-    candidates = Entities.concatenate(pieces)
+    candidates = Detections.concatenate(pieces)
     kept = views.accepted(candidates)
     view, position = candidates.frame[kept], candidates.position[kept]
     rows = [_sightings(views, *place, position[view == n]) for n, place in enumerate(places)]

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import logit
 
 from deeptrack_e2e.bias.views import Views
-from deeptrack_e2e.parallel import on_threads
+from deeptrack_e2e.runtime.parallel import on_threads
 
 SHIFTS = 7
 _BLOCKS, _OBJECTS = 3, 3

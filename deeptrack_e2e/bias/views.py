@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from deeptrack_e2e.data.detections import Detections
 from deeptrack_e2e.errors import InputError
-from deeptrack_e2e.inference.kinds import survey
-from deeptrack_e2e.inference.network import Network
-from deeptrack_e2e.inference.options import Options
 from deeptrack_e2e.io.frames import Video
-from deeptrack_e2e.linking.windows import Spool
-from deeptrack_e2e.tracks import Entities, Tracks
+from deeptrack_e2e.kinds import survey
+from deeptrack_e2e.linking.windows import DetectionStore
+from deeptrack_e2e.options import Options
+from deeptrack_e2e.runtime.network import Network
+from deeptrack_e2e.tracks import Tracks
 
 _FRAMES = 12
 _DIAMETERS_A_SIDE, _SMALLEST_SIDE = 6, 64
@@ -38,7 +39,11 @@ class Views:
         self._frames, self._masks, objects = [], [], []
         for number, index in enumerate(video.spread(_FRAMES)):
             self._frames.append(kind.read(video, index))
-            known = kind.link(Spool([kind.find(self._frames[-1:], index)]), 1) if truth is None else truth
+            known = (
+                kind.link(DetectionStore([kind.find(self._frames[-1:], index)]), 1)
+                if truth is None
+                else truth
+            )
             known = known.take(known.columns["frame"] == index)
             objects.append(np.c_[np.full(len(known), number), known.columns["y"], known.columns["x"]])
             self._masks += list(known.masks or [])
@@ -75,10 +80,10 @@ class Views:
         rows = rows[np.isfinite(places[rows, 0])]
         return rows, places[rows]
 
-    def find(self, views: list[Any]) -> Entities:
+    def find(self, views: list[Any]) -> Detections:
         """The candidates in some views."""
         return self._kind.find(views, 0)
 
-    def accepted(self, candidates: Entities) -> np.ndarray:
+    def accepted(self, candidates: Detections) -> np.ndarray:
         """The rows of those that pass on their own view's evidence."""
         return self._kind.alone(candidates)

@@ -7,9 +7,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from deeptrack_e2e.data.calibration import Calibration
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.io.axes import Layout
-from deeptrack_e2e.io.calibration import Calibration
 from deeptrack_e2e.io.selection import Box
 from deeptrack_e2e.io.stack import Stack, first_line
 

@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
+from deeptrack_e2e.data.graph import TrackGraph
+from deeptrack_e2e.data.masks import Masks
 from deeptrack_e2e.io.frames import Video
-from deeptrack_e2e.masks import Masks
-from deeptrack_e2e.tracks import Tracks
 
 
-def in_source(tracks: Tracks, video: Video) -> Tracks:
+def in_source(tracks: TrackGraph, video: Video) -> TrackGraph:
     """Tracks that were found in `video`, with the file's frame numbers, pixels and calibration."""
     columns, masks, numbers = dict(tracks.columns), tracks.masks, video.numbers
     top, left = (side.start for side in video.box)
@@ -30,7 +30,7 @@ def in_source(tracks: Tracks, video: Video) -> Tracks:
     return calibrated(placed, video.calibration.pixel_size, video.calibration.frame_interval)
 
 
-def calibrated(tracks: Tracks, pixel_size: float | None, frame_interval: float | None) -> Tracks:
+def calibrated(tracks: TrackGraph, pixel_size: float | None, frame_interval: float | None) -> TrackGraph:
     """With `y_um, x_um, area_um2` if the pixel size (µm) is known, and `time_s` if the interval (s) is."""
     columns = dict(tracks.columns)
     if pixel_size:

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from deeptrack_e2e.data.calibration import Calibration
 from deeptrack_e2e.errors import InputError
-from deeptrack_e2e.io.calibration import Calibration
 
 MIN_SIDE, MAX_SIDE = 8, 16384
 MAX_FRAMES = 1_000_000

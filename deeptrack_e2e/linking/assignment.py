@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components, min_weight_full_bipartite_matching
 
-from deeptrack_e2e.linking.graph import Edges
+from deeptrack_e2e.linking.motion.points import Edges
 
 # The solver's time grows with the square of its input, so it gets about this many edges at once.
 BATCH = 2000

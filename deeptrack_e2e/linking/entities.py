@@ -1,16 +1,16 @@
-"""Entities that are all in memory, linked as a video's are."""
+"""Detections that are all in memory, linked as a video's are."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from deeptrack_e2e.data.detections import Detections
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.linking.gathering import gather
-from deeptrack_e2e.linking.graph import Similarity
-from deeptrack_e2e.linking.linker import Evidence, MotionLinker, Rules
-from deeptrack_e2e.linking.windows import Spool
-from deeptrack_e2e.tracks import Entities
+from deeptrack_e2e.linking.motion.linker import Evidence, MotionLinker, Rules
+from deeptrack_e2e.linking.motion.points import Similarity
+from deeptrack_e2e.linking.windows import DetectionStore
 
 _PIECE = 1000
 MOST_A_FRAME = 200_000
@@ -18,7 +18,7 @@ MOST_A_FRAME = 200_000
 
 @dataclass(frozen=True)
 class Links:
-    """The entities that were kept, and their tracks.
+    """The detections that were kept, and their tracks.
 
     Attributes:
         rows: Entity row numbers, ordered by frame and then by particle.
@@ -37,16 +37,16 @@ class Links:
 
 
 def link_entities(
-    entities: Entities,
+    detections: Detections,
     *,
     similarity: Similarity | None = None,
     features: np.ndarray | None = None,
     uncertainty: np.ndarray | None = None,
     **rules: Any,
 ) -> Links:
-    """Decide which entities are real and join them. The keywords are those of `Evidence` and `Rules`."""
+    """Decide which detections are real and join them. The keywords are those of `Evidence` and `Rules`."""
 
-    def evidence_of(window: Entities) -> Evidence:
+    def evidence_of(window: Detections) -> Evidence:
         row = window.measurements["row"]
         return Evidence(
             window,
@@ -55,10 +55,10 @@ def link_entities(
             None if uncertainty is None else uncertainty[row],
         )
 
-    given, spool = Rules(**rules), Spool(_pieces(entities))
-    linker = MotionLinker(spool.sample(), evidence_of, given)
-    table = gather(spool, linker, lambda window, rows: {"row": window.measurements["row"][rows]})
-    table.keep(table.vouched(given.threshold))
+    given, store = Rules(**rules), DetectionStore(_pieces(detections))
+    linker = MotionLinker(store.sample(), evidence_of, given)
+    table = gather(store, linker, lambda window, rows: {"row": window.measurements["row"][rows]})
+    table.keep(table.confirmed(given.threshold))
     columns, settings = table.columns, linker.settings(table.step, table.longest)
     return Links(columns["row"], columns["particle"], columns["score"], columns["link_score"], settings)
 
@@ -71,17 +71,19 @@ def check_crowd(count: int) -> None:
         )
 
 
-def _pieces(entities: Entities) -> list[Entities]:
+def _pieces(detections: Detections) -> list[Detections]:
     """Runs of whole frames in order, which know their rows."""
-    order = np.argsort(entities.frame, kind="stable")
-    frame, place = entities.frame[order].astype(np.int64), np.argsort(order, kind="stable")
+    order = np.argsort(detections.frame, kind="stable")
+    frame, place = detections.frame[order].astype(np.int64), np.argsort(order, kind="stable")
     check_crowd(int(np.unique(frame, return_counts=True)[1].max(initial=0)))
     starts = np.unique(np.append(0, np.searchsorted(frame, frame[::_PIECE])))
     pieces = []
     for start, stop in zip(starts, [*starts[1:], len(order)], strict=True):
-        rows, part_of = order[start:stop], entities.part_of[order[start:stop]]
+        rows, part_of = order[start:stop], detections.part_of[order[start:stop]]
         part_of = np.where(part_of < 0, -1, place[part_of] - start)
         pieces.append(
-            Entities(frame[start:stop], entities.position[rows], entities.score[rows], part_of, {"row": rows})
+            Detections(
+                frame[start:stop], detections.position[rows], detections.score[rows], part_of, {"row": rows}
+            )
         )
     return pieces

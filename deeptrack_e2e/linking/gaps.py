@@ -6,17 +6,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from deeptrack_e2e.linking.lineage import successive_rows
-from deeptrack_e2e.masks import Mask, Masks
-from deeptrack_e2e.outlines import SHAPE_COLUMNS, shape_of
-from deeptrack_e2e.tracks import Tracks
+from deeptrack_e2e.data.graph import TrackGraph
+from deeptrack_e2e.data.masks import Mask, Masks
+from deeptrack_e2e.data.regions import SHAPE_COLUMNS, shape_of
+from deeptrack_e2e.linking.lineage.parents import successive_rows
 
 # These describe the track or the link, and not the missed object.
 _CARRIED = ("particle", "parent", "parent_score", "link_score")
 _VISIBLE_SHARE = 0.3
 
 
-def with_gaps_filled(tracks: Tracks) -> Tracks:
+def with_gaps_filled(tracks: TrackGraph) -> TrackGraph:
     """Add a row for each missed frame, on the straight line between its neighbours, marked `interpolated`.
 
     Szabó, equations 1 and 2: its mask is the last one, moved there. It never covers another mask, and is
@@ -54,7 +54,7 @@ def _blank(name: str, column: np.ndarray, count: int) -> np.ndarray:
 
 
 def _with_masks(
-    new: dict[str, np.ndarray], last: np.ndarray, tracks: Tracks, masks: Masks
+    new: dict[str, np.ndarray], last: np.ndarray, tracks: TrackGraph, masks: Masks
 ) -> dict[str, np.ndarray]:
     """The new rows that have room, as measured on their masks, which are added to `masks`."""
     shift = np.rint([new[axis] - tracks.columns[axis][last] for axis in "yx"]).astype(int).T

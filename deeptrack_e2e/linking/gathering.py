@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from deeptrack_e2e.linking.windows import Linked, Linker, Spool, link_windows
-from deeptrack_e2e.tracks import Entities
+from deeptrack_e2e.data.detections import Detections
+from deeptrack_e2e.linking.windows import DetectionStore, Linked, Linker, link_windows
 
 Columns = dict[str, np.ndarray]
 
@@ -25,7 +25,7 @@ class Gathered:
     step: float = 0.0
     longest: float = 0.0
 
-    def vouched(self, threshold: float) -> np.ndarray:
+    def confirmed(self, threshold: float) -> np.ndarray:
         """A mask of the rows whose track has a point that would pass on its own."""
         particle = self.columns["particle"]
         return (np.bincount(particle, self.own_score >= threshold) > 0)[particle]
@@ -41,26 +41,26 @@ class Gathered:
 
 
 def gather(
-    spool: Spool,
+    store: DetectionStore,
     linker: Linker,
-    describe: Callable[[Entities, np.ndarray], Columns],
+    describe: Callable[[Detections, np.ndarray], Columns],
     threads: int | None = None,
 ) -> Gathered:
-    """Link a spool. `describe` gives the columns of some rows of entities, `y, x` first if it has them."""
+    """Link a store. `describe` gives the columns of some rows of detections, `y, x` first if it has them."""
 
     def columns(part: Linked) -> Columns:
-        described = describe(part.entities, part.rows)
+        described = describe(part.detections, part.rows)
         position: Columns = {name: described.pop(name) for name in ("y", "x") if name in described}
         scores = {"score": part.score.round(4), "link_score": part.link_score.round(4).astype("float32")}
-        start = {"frame": part.entities.frame[part.rows], "particle": part.particle, **position, **scores}
-        return start | described | {"": part.entities.score[part.rows].astype("float32")}
+        start = {"frame": part.detections.frame[part.rows], "particle": part.particle, **position, **scores}
+        return start | described | {"": part.detections.score[part.rows].astype("float32")}
 
     rows, nothing = np.empty(0, int), np.empty(0)
-    empty = columns(Linked(spool.read([]), rows, rows, nothing, nothing, nothing, 0))
+    empty = columns(Linked(store.read([]), rows, rows, nothing, nothing, nothing, 0))
     # Memory that is never written to is never taken, so room for every candidate costs nothing.
-    table = {name: np.empty(len(spool), column.dtype) for name, column in empty.items()}
+    table = {name: np.empty(len(store), column.dtype) for name, column in empty.items()}
     filled, squares, links, longest = 0, 0.0, 0, 0.0
-    for part in link_windows(spool, linker, threads):
+    for part in link_windows(store, linker, threads):
         for name, values in columns(part).items():
             table[name][filled : filled + len(values)] = values
         filled, links = filled + len(part.rows), links + len(part.step)

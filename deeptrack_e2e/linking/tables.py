@@ -4,12 +4,13 @@ from dataclasses import asdict, replace
 
 import numpy as np
 
+from deeptrack_e2e.data.detections import Detections
+from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.linking.entities import Links, link_entities
 from deeptrack_e2e.linking.gaps import with_gaps_filled
-from deeptrack_e2e.linking.lineage import positions, with_lineage
-from deeptrack_e2e.linking.linker import Rules, size_features
-from deeptrack_e2e.tracks import Entities, Tracks
+from deeptrack_e2e.linking.lineage.parents import positions, with_lineage
+from deeptrack_e2e.linking.motion.linker import Rules, size_features
 
 # Columns of trackpy, TrackMate and masks that change little from frame to frame.
 LASTING = ("area", "mass", "size", "radius", "mean_intensity_ch1")
@@ -17,7 +18,9 @@ LASTING = ("area", "mass", "size", "radius", "mean_intensity_ch1")
 _OURS = ("particle", "parent", "parent_score", "link_score")
 
 
-def link_table(table: Tracks, rules: Rules, lineage: str, keep_ids: bool, fill_gaps: bool | None) -> Tracks:
+def link_table(
+    table: TrackGraph, rules: Rules, lineage: str, keep_ids: bool, fill_gaps: bool | None
+) -> TrackGraph:
     """Tracks from rows with `frame, y, x`. To `keep_ids` is to take their `particle` as it is."""
     count, features = len(table), _features(table.columns)
     if table.masks is not None and count:
@@ -25,10 +28,10 @@ def link_table(table: Tracks, rules: Rules, lineage: str, keep_ids: bool, fill_g
     if keep_ids:
         links = _given_links(table.columns)
     else:
-        entities = Entities(
+        detections = Detections(
             table.columns["frame"], positions(table.columns), np.ones(count), np.full(count, -1)
         )
-        links = link_entities(entities, features=features, **asdict(rules))
+        links = link_entities(detections, features=features, **asdict(rules))
     table = table.take(links.rows)
     theirs = dict(table.columns)
     columns = {

@@ -7,12 +7,12 @@ from typing import Protocol
 
 import numpy as np
 
+from deeptrack_e2e.data.detections import Detections
+from deeptrack_e2e.data.store import Store
 from deeptrack_e2e.linking.assignment import components
-from deeptrack_e2e.parallel import on_threads
-from deeptrack_e2e.store import Store
-from deeptrack_e2e.tracks import Entities
+from deeptrack_e2e.runtime.parallel import on_threads
 
-# A window has at least this many entities, and this many times the frames of its two margins.
+# A window has at least this many detections, and this many times the frames of its two margins.
 WINDOW_POINTS, WINDOW_MARGINS = 25_000, 2
 _RUNS, _RUN_FRAMES = 3, 12
 
@@ -51,19 +51,19 @@ class Linker(Protocol):
 
     margin: int
 
-    def __call__(self, entities: Entities) -> Decisions: ...
+    def __call__(self, detections: Detections) -> Decisions: ...
 
 
 @dataclass(frozen=True)
 class Linked:
-    """The kept entities of some frames, by frame and then by track, with ids that hold for the whole video.
+    """The kept detections of some frames, by frame and then by track, with ids that hold for the whole video.
 
     Attributes:
-        rows: Their rows in `entities`.
+        rows: Their rows in `detections`.
         step: For each link, its length over the root of its frames. `longest` is the longest link.
     """
 
-    entities: Entities
+    detections: Detections
     rows: np.ndarray
     particle: np.ndarray
     score: np.ndarray
@@ -72,15 +72,15 @@ class Linked:
     longest: float
 
 
-class Spool:
-    """A video's entities in pieces of whole frames, in order. They wait in a temporary file.
+class DetectionStore:
+    """A video's detections in pieces of whole frames, in order. They wait in a temporary file.
 
     Attributes:
         refine: Applied to whatever is read, such as a rescoring that needed a sample of them all.
     """
 
-    def __init__(self, pieces: Iterable[Entities]):
-        self.refine: Callable[[Entities], Entities] = lambda entities: entities
+    def __init__(self, pieces: Iterable[Detections]):
+        self.refine: Callable[[Detections], Detections] = lambda detections: detections
         self._spans: list[tuple[int, int]] = []
         self._store, extents = Store(), []
         for piece in pieces:
@@ -95,12 +95,12 @@ class Spool:
     def __len__(self) -> int:
         return int(self._starts[-1])
 
-    def read(self, pieces: Iterable[int]) -> Entities:
+    def read(self, pieces: Iterable[int]) -> Detections:
         """Some pieces as one."""
         loaded = [pickle.loads(self._store.read(*self._spans[piece])) for piece in pieces]
-        return self.refine(Entities.concatenate(loaded or [self._nothing]))
+        return self.refine(Detections.concatenate(loaded or [self._nothing]))
 
-    def sample(self) -> Entities:
+    def sample(self) -> Detections:
         """All of a short video, or runs of frames from all over a long one."""
         if len(self) < 2 * WINDOW_POINTS:
             return self.read(range(len(self._spans)))
@@ -136,37 +136,37 @@ class Spool:
         return range(start, np.searchsorted(self._first, self._last[pieces[-1]] + frames, "right"))
 
 
-def link_windows(spool: Spool, linker: Linker, threads: int | None = None) -> Iterator[Linked]:
+def link_windows(store: DetectionStore, linker: Linker, threads: int | None = None) -> Iterator[Linked]:
     """Link every window, in parallel, and carry the tracks from each into the next."""
 
-    def decide(window: tuple[range, range, slice]) -> tuple[Entities, Decisions, range, slice]:
-        entities = spool.read(window[0])
-        return entities, linker(entities), *window[1:]
+    def decide(window: tuple[range, range, slice]) -> tuple[Detections, Decisions, range, slice]:
+        detections = store.read(window[0])
+        return detections, linker(detections), *window[1:]
 
     # The video's rows at which tracks ended in earlier windows, and their ids.
     loose, loose_ids, count = np.empty(0, int), np.empty(0, int), 0
-    for entities, decided, video_rows, core in on_threads(decide, spool.windows(linker.margin), threads):
+    for detections, decided, video_rows, core in on_threads(decide, store.windows(linker.margin), threads):
         rows = core.start + np.flatnonzero(decided.kept[core])
-        ids, near = np.zeros(len(entities), int), loose >= video_rows.start
+        ids, near = np.zeros(len(detections), int), loose >= video_rows.start
         ids[loose[near] - video_rows.start] = loose_ids[near]
         previous = decided.previous[rows]
         # Where two windows disagree about a row in their margins, the earlier one stands.
         follows = (previous >= core.start) | ((previous >= 0) & (ids[previous] > 0))
         source, target = previous[follows], rows[follows]
-        track = components(source, target, len(entities))
+        track = components(source, target, len(detections))
         names = np.bincount(track, ids).astype(int)
         newcomers = track[rows[~follows]]
         names[newcomers], count = count + 1 + np.arange(len(newcomers)), count + len(newcomers)
         ids[rows] = names[track[rows]]
-        order = np.lexsort((ids[rows], entities.frame[rows]))
-        length = np.linalg.norm(entities.position[target] - entities.position[source], axis=1)
+        order = np.lexsort((ids[rows], detections.frame[rows]))
+        length = np.linalg.norm(detections.position[target] - detections.position[source], axis=1)
         yield Linked(
-            entities,
+            detections,
             rows[order],
             ids[rows[order]],
             decided.score[rows[order]],
             np.where(follows, decided.link_score[rows], np.nan)[order],
-            length / np.sqrt(entities.frame[target] - entities.frame[source]),
+            length / np.sqrt(detections.frame[target] - detections.frame[source]),
             float(length.max(initial=0)),
         )
         ids[source] = 0

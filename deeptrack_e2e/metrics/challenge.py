@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.io.formats.ctc import labelled
 from deeptrack_e2e.io.formats.painting import painted
 from deeptrack_e2e.io.formats.table import rows_by_frame
 from deeptrack_e2e.io.optional import require
 from deeptrack_e2e.metrics.overlaps import Overlaps
 from deeptrack_e2e.metrics.pairs import Pairs
-from deeptrack_e2e.tracks import Tracks
 
 _ASKED = ("DET", "TRA", "LNK", "CT", "TF", "BC", "CCA")
 _REPORTED = ("DET", "SEG", "TRA", "LNK", "CT", "TF", "BC(0)", "BC(1)", "CCA")
@@ -31,7 +31,7 @@ def covering(overlaps: Overlaps) -> Pairs:
     return overlaps.iou()[2 * overlaps.shared.value > overlaps.truth.area[overlaps.shared.true]]
 
 
-def covering_rows(found: Tracks, truth: Tracks, frames: range) -> Pairs:
+def covering_rows(found: TrackGraph, truth: TrackGraph, frames: range) -> Pairs:
     """`covering`, for the rows of tracks with masks."""
     stacks = (painted(tracks, np.arange(1, len(tracks) + 1), frames) for tracks in (found, truth))
     overlaps = Overlaps.between(*stacks)
@@ -46,7 +46,7 @@ def segmentation(found: Iterable[np.ndarray], outlines: Iterable[np.ndarray]) ->
 
 
 def challenge_metrics(
-    found: Tracks, truth: Tracks, pairs: Pairs, frames: range, seg: float | None
+    found: TrackGraph, truth: TrackGraph, pairs: Pairs, frames: range, seg: float | None
 ) -> dict[str, float]:
     """The measures for tracks whose `frames` count from 0, given the pairs of their rows and any SEG."""
     scores: dict[str, Any] = dict.fromkeys(("DET", "TRA", "LNK", "CT", "TF"), 0 if len(truth) else None)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.io.formats import load_tracks
 from deeptrack_e2e.io.formats.ctc import read_frames
@@ -26,11 +27,10 @@ from deeptrack_e2e.metrics.pairs import Pairs, box_overlaps
 from deeptrack_e2e.metrics.table import Table
 from deeptrack_e2e.metrics.thesis import thesis_metrics
 from deeptrack_e2e.metrics.truth import Truth
-from deeptrack_e2e.tracks import Tracks
 
 log = logging.getLogger("deeptrack_e2e")
 
-type Source = Tracks | pd.DataFrame | str | PathLike[str]
+type Source = TrackGraph | pd.DataFrame | str | PathLike[str]
 _GATE = 3.0
 _HOTA = ("det_a", "ass_a", "hota")
 
@@ -60,7 +60,7 @@ def evaluate(
     """
     found, truth = _from_table(found), _from_table(truth)
     ours, theirs = (
-        found if isinstance(found, Tracks) else load_tracks(found, masks),
+        found if isinstance(found, TrackGraph) else load_tracks(found, masks),
         Truth.of(truth, true_masks),
     )
     frames = _common_frames(ours, theirs.tracks)
@@ -95,13 +95,13 @@ def evaluate(
     return scores | (_challenge(ours, theirs, frames, gate) if ctc else {})
 
 
-def _from_table(source: Source) -> Tracks | str | PathLike[str]:
+def _from_table(source: Source) -> TrackGraph | str | PathLike[str]:
     if isinstance(source, pd.DataFrame):
-        return checked(Tracks(track_columns(standard_points(source), "the table")), "the table")
+        return checked(TrackGraph(track_columns(standard_points(source), "the table")), "the table")
     return source
 
 
-def _common_frames(found: Tracks, truth: Tracks) -> range:
+def _common_frames(found: TrackGraph, truth: TrackGraph) -> range:
     """Every frame of either, less those that the run was told to skip or that were not annotated."""
     frames = range(min(found.frames.start, truth.frames.start), max(found.frames.stop, truth.frames.stop, 1))
     if len(frames) > MAX_FRAMES:
@@ -118,14 +118,14 @@ def _common_frames(found: Tracks, truth: Tracks) -> range:
     return range(kept[0], kept[-1] + 1, kept[1] - kept[0] if len(kept) > 1 else 1)
 
 
-def _within(tracks: Tracks, frames: range) -> Tracks:
+def _within(tracks: TrackGraph, frames: range) -> TrackGraph:
     """The rows in `frames`, which are renumbered from 0 so that neighbours in it differ by 1."""
     tracks = tracks.take(np.isin(tracks.columns["frame"], frames))
     columns = tracks.columns | {"frame": (tracks.columns["frame"] - frames.start) // frames.step}
     return replace(tracks, columns=columns, settings=tracks.settings | {"frames": [0, len(frames), 1]})
 
 
-def _in_ignored(tracks: Tracks, frames: range, ignored: Callable[[int], np.ndarray]) -> np.ndarray:
+def _in_ignored(tracks: TrackGraph, frames: range, ignored: Callable[[int], np.ndarray]) -> np.ndarray:
     """Which objects lie mostly, or which points lie, where nothing was annotated."""
     inside = np.zeros(len(tracks), bool)
     for number, rows in zip(frames, rows_by_frame(tracks, tracks.frames), strict=True):
@@ -141,7 +141,7 @@ def _in_ignored(tracks: Tracks, frames: range, ignored: Callable[[int], np.ndarr
     return inside
 
 
-def _gate(found: Tracks, truth: Tracks | None) -> float:
+def _gate(found: TrackGraph, truth: TrackGraph | None) -> float:
     """Where the truth has sizes, they alone decide, so that different results get the same gate."""
     for tracks in (truth, found):
         if tracks and (tracks.masks is not None or "area" in tracks.columns):
@@ -151,13 +151,13 @@ def _gate(found: Tracks, truth: Tracks | None) -> float:
     return _GATE
 
 
-def _has_boxes(tracks: Tracks, truth: Truth | None = None) -> bool:
+def _has_boxes(tracks: TrackGraph, truth: Truth | None = None) -> bool:
     """The boxes of a challenge's markers say nothing of the cells' sizes."""
     has_outlines = tracks.masks is not None and (truth is None or truth.outlined is not None)
     return has_outlines or "box_width" in tracks.columns
 
 
-def _hota(found: Tracks, truth: Tracks, gate: float, boxes: bool) -> tuple[str, dict[str, float]]:
+def _hota(found: TrackGraph, truth: TrackGraph, gate: float, boxes: bool) -> tuple[str, dict[str, float]]:
     if boxes:
         pairs = box_overlaps(truth.columns["frame"], boxes_of(truth), found.columns["frame"], boxes_of(found))
         return "box IoU", hota(pairs, truth.columns["particle"], found.columns["particle"])
@@ -167,7 +167,7 @@ def _hota(found: Tracks, truth: Tracks, gate: float, boxes: bool) -> tuple[str, 
     return "distance", hota(replace(near, value=1 - near.value / (2 * gate)), theirs.track, ours.track)
 
 
-def _challenge(found: Tracks, truth: Truth, frames: range, gate: float) -> dict[str, dict[str, float]]:
+def _challenge(found: TrackGraph, truth: Truth, frames: range, gate: float) -> dict[str, dict[str, float]]:
     try:
         challenge.library()
     except InputError as error:

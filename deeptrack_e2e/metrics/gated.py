@@ -3,15 +3,15 @@
 import numpy as np
 import pandas as pd
 
+from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.linking.assignment import match
 from deeptrack_e2e.metrics.pairs import Pairs
 from deeptrack_e2e.metrics.table import Table, ratio
-from deeptrack_e2e.tracks import Tracks
 
 
 def gated_metrics(
-    found: Tracks | pd.DataFrame, truth: Tracks | pd.DataFrame, gate: float = 3.0
+    found: TrackGraph | pd.DataFrame, truth: TrackGraph | pd.DataFrame, gate: float = 3.0
 ) -> dict[str, float]:
     """Pair the points of each frame by least squares, no further apart than `gate` pixels.
 

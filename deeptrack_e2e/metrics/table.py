@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import cKDTree
 
+from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.metrics.pairs import Pairs, shared_frames
-from deeptrack_e2e.tracks import Tracks
 
 
 class Table:
@@ -17,8 +17,8 @@ class Table:
         rows: Each row's number in the table that was given.
     """
 
-    def __init__(self, tracks: Tracks | pd.DataFrame) -> None:
-        table = tracks.to_dataframe() if isinstance(tracks, Tracks) else tracks
+    def __init__(self, tracks: TrackGraph | pd.DataFrame) -> None:
+        table = tracks.to_dataframe() if isinstance(tracks, TrackGraph) else tracks
         if missing := [name for name in ("frame", "particle", "y", "x") if name not in table]:
             raise InputError(f"the tracks have no column named {' or '.join(missing)}")
         table = table.reset_index(drop=True)

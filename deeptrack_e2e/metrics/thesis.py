@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import cKDTree
 
+from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.metrics.pairs import shared_frames
 from deeptrack_e2e.metrics.table import Table, ratio
-from deeptrack_e2e.tracks import Tracks
 
 
-def thesis_metrics(found: Tracks | pd.DataFrame, truth: Tracks | pd.DataFrame) -> dict[str, float]:
+def thesis_metrics(found: TrackGraph | pd.DataFrame, truth: TrackGraph | pd.DataFrame) -> dict[str, float]:
     """Match each point to the nearest in the other table's frame, however far away that is.
 
     Returns:

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
+from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.io.formats import format_of, load_tracks
 from deeptrack_e2e.io.formats.ctc import numbered_images, track_file
 from deeptrack_e2e.io.formats.labels import holds_instances, tracks_in, with_ignored
 from deeptrack_e2e.io.outlines import Outlines
 from deeptrack_e2e.io.video import open_labels
-from deeptrack_e2e.tracks import Tracks
 
 
 @dataclass(frozen=True)
@@ -25,16 +25,16 @@ class Truth:
         ignored: Gives a frame's pixels that were not annotated.
     """
 
-    tracks: Tracks
-    outlined: Tracks | None
+    tracks: TrackGraph
+    outlined: TrackGraph | None
     gold: dict[int, Path] = field(default_factory=dict)
     ignored: Callable[[int], np.ndarray] | None = None
 
     @classmethod
-    def of(cls, source: Tracks | str | PathLike[str], masks: object = None) -> Truth:
-        tracks = source if isinstance(source, Tracks) else load_tracks(source, masks)
+    def of(cls, source: TrackGraph | str | PathLike[str], masks: object = None) -> Truth:
+        tracks = source if isinstance(source, TrackGraph) else load_tracks(source, masks)
         truth = cls(tracks, None if tracks.masks is None else tracks)
-        if isinstance(source, Tracks) or tracks.masks is None:
+        if isinstance(source, TrackGraph) or tracks.masks is None:
             return truth
         path, shape = Path(source), tracks.masks.shape
         if format_of(path) == "ctc":

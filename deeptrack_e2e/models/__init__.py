@@ -1,7 +1,7 @@
 """The trackers, as Keras models."""
 
-from deeptrack_e2e.models.gnn import GNNTracker
-from deeptrack_e2e.models.mvae import MVAETracker
-from deeptrack_e2e.models.symmetric import SymmetricTracker
+from deeptrack_e2e.models.gnn.model import GNNTracker
+from deeptrack_e2e.models.mvae.model import MVAETracker
+from deeptrack_e2e.models.symmetric.model import SymmetricTracker
 
 __all__ = ["GNNTracker", "MVAETracker", "SymmetricTracker"]

@@ -11,14 +11,14 @@ import numpy as np
 
 from deeptrack_e2e._tensorflow import keras, tf
 from deeptrack_e2e.errors import InputError, check_choice
-from deeptrack_e2e.inference.network import Graph, Network
-from deeptrack_e2e.inference.tracking import detect, track
 from deeptrack_e2e.io.atomic import atomic, check_output
 from deeptrack_e2e.layers.blocks import Tensor
 from deeptrack_e2e.models.export import export
+from deeptrack_e2e.pipeline import detect, track
+from deeptrack_e2e.runtime.network import Graph, Network
 from deeptrack_e2e.tracks import Tracks
 from deeptrack_e2e.training.callbacks import Progress, Schedule
-from deeptrack_e2e.training.feed import Diet, Feed
+from deeptrack_e2e.training.dataset import BatchStream, Dataset
 from deeptrack_e2e.training.loop import run_epochs
 
 STEPS_PER_EPOCH = 10
@@ -26,7 +26,7 @@ Graphs = dict[str, tuple[Callable[..., dict[str, Tensor]], list[tf.TensorSpec]]]
 
 
 class Tracker(keras.Model):
-    """A compiled functional graph. A subclass wires it, and gives `graphs`, `card`, `diet` and `losses_of`.
+    """A compiled functional graph. A subclass wires it and gives `graphs`, `card`, `dataset` and `losses_of`.
 
     Args:
         inputs: The graph's input.
@@ -53,7 +53,7 @@ class Tracker(keras.Model):
         """What tracking must know besides, as JSON can hold it. `kind` names its `inference.kinds.Kind`."""
         return {"tile_scale": math.inf} if self.keywords.get("padding") == "toroidal" else {}
 
-    def diet(self, x: Any, y: Any, rng: np.random.Generator) -> Diet:
+    def dataset(self, x: Any, y: Any, rng: np.random.Generator) -> Dataset:
         """How to make batches from what `fit` was given."""
         raise NotImplementedError
 
@@ -100,7 +100,7 @@ class Tracker(keras.Model):
         verbose: bool | int = True,
         initial_epoch: int = 0,
     ) -> keras.callbacks.History:
-        """Train. Each model's `diet` says what it can learn from.
+        """Train. Each model's `dataset` says what it can learn from.
 
         Args:
             x: A DeepTrack feature; clips (B, T, H, W, C); or one video in any form that `track` takes.
@@ -116,13 +116,13 @@ class Tracker(keras.Model):
             initial_epoch: The epoch to start at, when resuming.
         """
         seeds = [np.random.randint(2**31) if seed is None else seed, initial_epoch]
-        diet = self.diet(x, y, np.random.default_rng(seeds))
+        dataset = self.dataset(x, y, np.random.default_rng(seeds))
         listeners = [Schedule(), *([Progress()] if verbose else []), *callbacks]
-        with Feed(diet, batch_size or diet.batch_size, seeds, generator_kwargs or {}) as feed:
+        with BatchStream(dataset, batch_size or dataset.batch_size, seeds, generator_kwargs or {}) as stream:
             history = run_epochs(
-                self, feed.batches(), range(initial_epoch, epochs), steps_per_epoch, listeners
+                self, stream.batches(), range(initial_epoch, epochs), steps_per_epoch, listeners
             )
-        self.calibrate(feed.samples)
+        self.calibrate(stream.samples)
         return history
 
     def network(self) -> Network:

@@ -3,19 +3,16 @@
 import io
 import json
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from zipfile import ZipFile, ZipInfo
 
 import numpy as np
 
-from deeptrack_e2e._tensorflow import tf
-from deeptrack_e2e.inference.network import CARD
-
-if TYPE_CHECKING:
-    from deeptrack_e2e.models.base import Tracker
+from deeptrack_e2e._tensorflow import keras, tf
+from deeptrack_e2e.runtime.network import CARD
 
 
-def export(model: Tracker) -> bytes:
+def export(model: keras.Model) -> bytes:
     """An archive of the model's graphs and its card."""
     import tf2onnx
 

@@ -8,16 +8,16 @@ import numpy as np
 
 from deeptrack_e2e import zoo
 from deeptrack_e2e._tensorflow import tf
+from deeptrack_e2e.detection.particles.candidates import Found
+from deeptrack_e2e.detection.particles.estimation import estimate_normalisation
+from deeptrack_e2e.detection.particles.size import DIAMETERS_A_SIZE
 from deeptrack_e2e.errors import InputError
-from deeptrack_e2e.inference.detection import Found
-from deeptrack_e2e.inference.network import load_network
-from deeptrack_e2e.inference.particle_size import DIAMETERS_A_SIZE
-from deeptrack_e2e.inference.survey import survey_video
 from deeptrack_e2e.io.video import open_video
 from deeptrack_e2e.layers.blocks import Tensor
 from deeptrack_e2e.models.base import Graphs, Tracker
+from deeptrack_e2e.runtime.network import load_network
 from deeptrack_e2e.simulate._deeptrack import dt
-from deeptrack_e2e.training.feed import Diet
+from deeptrack_e2e.training.dataset import Dataset
 from deeptrack_e2e.training.known_tracks import read_known
 from deeptrack_e2e.training.samples import augmented_batch, prepare
 from deeptrack_e2e.training.video_samples import cut_clips, read_runs, track_runs
@@ -51,9 +51,9 @@ class PointTracker(Tracker):
         """Everything found in normalised frames (F, H, W, 1). This is the graph that is exported.
 
         For M candidates: `frame` (M,), and `count` (M, 3), the probabilities of no object, one and two.
-        For each of the three readings (the one, and the two): `position` (M, 3, 2); `uncertainty`, `size`,
+        For each of the three hypotheses (the one, and the two): `position` (M, 3, 2); `uncertainty`, `size`,
         `contrast` and `polarity` (M, 3); and, with attention, `key` (M, 3, D), whose dot products are the
-        link scores. A model that never sees two objects in one gives only the first reading.
+        link scores. A model that never sees two objects in one gives only the first hypothesis.
         """
         raise NotImplementedError
 
@@ -69,9 +69,9 @@ class PointTracker(Tracker):
     def _scale(self) -> dict[str, Any]:
         return {"reduction": self.reduction, "diameter_range": self.diameter_range and [*self.diameter_range]}
 
-    def diet(self, x: Any, y: Any, rng: np.random.Generator) -> Diet:
+    def dataset(self, x: Any, y: Any, rng: np.random.Generator) -> Dataset:
         """`y`, if any, is the positions (B, T, K, 2) in clips, NaN where absent, or a video's tracks."""
-        return Diet(self._training_source(x, y, rng), prepare, augmented_batch, batch_size=20)
+        return Dataset(self._training_source(x, y, rng), prepare, augmented_batch, batch_size=20)
 
     def _training_source(self, x: Any, y: Any, rng: np.random.Generator) -> Any:
         self.labels_are_its_own = False
@@ -84,14 +84,14 @@ class PointTracker(Tracker):
         with open_video(x) as video:
             # A model that can't go by its own sizes takes on the scale that the default model would choose.
             knows_sizes = self.diameter_range is not None and y is None
-            survey = survey_video(video, load_network(self if knows_sizes else zoo.DEFAULT))
+            normalisation = estimate_normalisation(video, load_network(self if knows_sizes else zoo.DEFAULT))
             runs, tracks = (read_runs(video), None) if y is None else read_known(video, y)
-        self.reduction = survey.reduction
+        self.reduction = normalisation.reduction
         tracks = track_runs(runs, self) if knows_sizes else tracks
         if tracks and not sum(map(len, tracks)):
             raise InputError(f"the model finds no objects in {video.name}, so it has nothing to learn from")
         self.labels_are_its_own = knows_sizes
-        return cut_clips(runs, tracks, survey, rng)
+        return cut_clips(runs, tracks, normalisation, rng)
 
     def found_in(self, clip: np.ndarray) -> Found:
         """What `detect` describes, for an array."""

@@ -9,21 +9,22 @@ import numpy as np
 
 from deeptrack_e2e import __version__
 from deeptrack_e2e.analysis import cells, corrections
+from deeptrack_e2e.analysis.diffusion import diffusion
 from deeptrack_e2e.analysis.paths import Paths, filled_in, numbers, track_order
-from deeptrack_e2e.analysis.summary import are_cells
+from deeptrack_e2e.analysis.summary import are_cells, describe, summary
 from deeptrack_e2e.analysis.units import Units
+from deeptrack_e2e.data.graph import TrackGraph
+from deeptrack_e2e.data.masks import Masks
 from deeptrack_e2e.errors import InputError
-from deeptrack_e2e.masks import Masks
 from deeptrack_e2e.report.footage import Footage
 from deeptrack_e2e.report.marks import outlines, ring_radius
 from deeptrack_e2e.report.names import beside
-from deeptrack_e2e.tracks import Tracks
 
 _GRAINS = 10**5  # across the view: how finely positions are kept
 _STEP_BINS = 40
 
 
-def content(tracks: Tracks, footage: Footage, name: str) -> dict[str, Any]:
+def content(tracks: TrackGraph, footage: Footage, name: str) -> dict[str, Any]:
     """Plain values that JSON can hold."""
     tracks, frames, side = tracks.take(track_order(tracks)), footage.frames, max(footage.box[2:])
     units, of_cells = Units.of(tracks), are_cells(tracks)
@@ -41,11 +42,13 @@ def content(tracks: Tracks, footage: Footage, name: str) -> dict[str, Any]:
         "units": asdict(units) | {"tick": tick, "clock": unit},
         "cells": of_cells,
         "lineage": numbers(tracks, "parent") is not None,
-        "results": tracks.describe().splitlines(),
+        "results": describe(tracks).splitlines(),
         "rows": _rows(tracks, frames, side / _GRAINS),
         "outlines": None if tracks.masks is None else _outlines(tracks.masks),
         "tracks": _tracks(tracks),
-        "summary": {key: _plain(column.to_numpy()) for key, column in tracks.summary().items()},
+        "summary": {
+            key: _plain(column.to_numpy()) for key, column in summary(tracks, Units.of(tracks)).items()
+        },
         "steps": _steps(tracks, units),
         "msd": None if of_cells else _msd(tracks),
         "corrections": {
@@ -71,7 +74,7 @@ def _plain(values: np.ndarray | None) -> list[Any] | None:
     ]
 
 
-def _rows(tracks: Tracks, frames: range, grain: float) -> dict[str, Any]:
+def _rows(tracks: TrackGraph, frames: range, grain: float) -> dict[str, Any]:
     """Times and places are whole numbers and differences from the row before, which compress well."""
     columns = {axis: np.nan_to_num(tracks.columns[axis].astype(float)) / grain for axis in "yx"}
     columns["time"] = (tracks.columns["frame"] - frames.start) / frames.step
@@ -86,7 +89,7 @@ def _rows(tracks: Tracks, frames: range, grain: float) -> dict[str, Any]:
     }
 
 
-def _tracks(tracks: Tracks) -> dict[str, Any]:
+def _tracks(tracks: TrackGraph) -> dict[str, Any]:
     ids, starts, lengths = np.unique(tracks.columns["particle"], return_index=True, return_counts=True)
     score = numbers(tracks, "parent_score")
     return {
@@ -110,7 +113,7 @@ def _outlines(masks: Masks) -> dict[str, list[int]]:
     }
 
 
-def _steps(tracks: Tracks, units: Units) -> dict[str, Any] | None:
+def _steps(tracks: TrackGraph, units: Units) -> dict[str, Any] | None:
     lengths = np.sqrt(Paths.of(tracks).squared_steps(1)[1]) * units.pixel
     if not len(lengths):
         return None
@@ -118,9 +121,9 @@ def _steps(tracks: Tracks, units: Units) -> dict[str, Any] | None:
     return {"counts": counts.tolist(), "width": edges[1]}
 
 
-def _msd(tracks: Tracks) -> dict[str, Any] | None:
+def _msd(tracks: TrackGraph) -> dict[str, Any] | None:
     try:
-        result = tracks.diffusion()
+        result = diffusion(tracks, Units.of(tracks))
     except InputError:
         return None
     table = result.msd

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from deeptrack_e2e.analysis.paths import timeline
+from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.io.frames import Video
 from deeptrack_e2e.io.selection import is_mask_file
 from deeptrack_e2e.io.video import open_video
 from deeptrack_e2e.report.marks import grey_levels
-from deeptrack_e2e.tracks import Tracks
 
 
 class Footage:
@@ -27,7 +27,7 @@ class Footage:
         box: The (left, top, width, height) of the view, from pixel edge to pixel edge.
     """
 
-    def __init__(self, tracks: Tracks, video: Video | None):
+    def __init__(self, tracks: TrackGraph, video: Video | None):
         self._video, self.frames = video, timeline(tracks)
         self.pictured = [] if video is None else [frame for frame in self.frames if frame in video.numbers]
         self.box = _extent(tracks) if video is None else _edges(*video.box)
@@ -54,7 +54,7 @@ class Footage:
 
 
 @contextmanager
-def open_footage(tracks: Tracks, video: Any) -> Iterator[Footage]:
+def open_footage(tracks: TrackGraph, video: Any) -> Iterator[Footage]:
     """Open `video`, unless it is None, with the selection that the tracks were found in."""
     if video is None:
         yield Footage(tracks, None)
@@ -71,7 +71,7 @@ def files_among(video: Any) -> list[Path]:
     return [Path(video)] if isinstance(video, str | PathLike) else []
 
 
-def _check_match(tracks: Tracks, frames: range, video: Video) -> None:
+def _check_match(tracks: TrackGraph, frames: range, video: Video) -> None:
     shape = tuple(tracks.settings.get("shape") or (tracks.masks.shape if tracks.masks else video.whole_shape))
     if shape != tuple(video.whole_shape):
         raise InputError(
@@ -93,7 +93,7 @@ def _edges(rows: slice, columns: slice) -> tuple[float, float, float, float]:
     return columns.start - 0.5, rows.start - 0.5, columns.stop - columns.start, rows.stop - rows.start
 
 
-def _extent(tracks: Tracks) -> tuple[float, float, float, float]:
+def _extent(tracks: TrackGraph) -> tuple[float, float, float, float]:
     if shape := tracks.settings.get("shape") or (tracks.masks and tracks.masks.shape):
         return _edges(slice(0, shape[0]), slice(0, shape[1]))
     points = np.column_stack([tracks.columns["x"], tracks.columns["y"]]).astype(float)

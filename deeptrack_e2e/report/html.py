@@ -14,10 +14,10 @@ import cv2
 import numpy as np
 from tqdm import tqdm
 
+from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.io.atomic import atomic, check_output
 from deeptrack_e2e.report.content import content
 from deeptrack_e2e.report.footage import Footage, files_among, open_footage
-from deeptrack_e2e.tracks import Tracks
 
 _SCRIPTS = ("dom", "data", "editing", "viewer", "charts", "figures", "pedigree", "doubts", "panels", "app")
 PICTURE_BYTES, MOST_PICTURES = 24 * 2**20, 3000
@@ -25,7 +25,7 @@ _LONGEST_SIDE = 2048
 _QUALITIES = (90, 80, 65, 50, 35, 25)
 
 
-def save_report(tracks: Tracks, video: Any, path: Path, name: str) -> None:
+def save_report(tracks: TrackGraph, video: Any, path: Path, name: str) -> None:
     """See `Tracks.save_report`."""
     check_output(path, files_among(video), ".html")
     with open_footage(tracks, video) as footage:

@@ -7,18 +7,18 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from deeptrack_e2e.analysis.paths import filled_in
+from deeptrack_e2e.data.graph import TrackGraph
+from deeptrack_e2e.data.masks import Mask, Masks
+from deeptrack_e2e.detection.masks import measure_masks
 from deeptrack_e2e.errors import InputError
-from deeptrack_e2e.io.masks import measure_masks
 from deeptrack_e2e.io.placing import in_source
 from deeptrack_e2e.io.video import open_labels
 from deeptrack_e2e.linking.gaps import with_gaps_filled
-from deeptrack_e2e.masks import Mask, Masks
-from deeptrack_e2e.tracks import Tracks
 
 _SAME_PLACE = 0.1  # pixels, which allows for a table that was saved with fewer digits
 
 
-def linked_masks(tracks: Tracks, stack: Path) -> Masks:
+def linked_masks(tracks: TrackGraph, stack: Path) -> Masks:
     """Each row's mask: the object that is centred where the row is, or what gap filling put there."""
     found, filled = _objects(tracks, stack), filled_in(tracks)
     match = _matches(tracks, found)
@@ -39,7 +39,7 @@ def linked_masks(tracks: Tracks, stack: Path) -> Masks:
     return found.masks.take(match)
 
 
-def _objects(tracks: Tracks, stack: Path) -> Tracks:
+def _objects(tracks: TrackGraph, stack: Path) -> TrackGraph:
     selection = tracks.settings.get("selection") or {}
     if tracks.settings.get("images"):
         selection = {option: selection[option] for option in ("frames", "roi") if option in selection}
@@ -50,10 +50,10 @@ def _objects(tracks: Tracks, stack: Path) -> Tracks:
     )
     with open_labels(stack, **selection) as labels:
         columns, masks = measure_masks(labels, split_binary=bool(binary))
-        return in_source(Tracks(columns, masks=masks), labels)
+        return in_source(TrackGraph(columns, masks=masks), labels)
 
 
-def _matches(tracks: Tracks, found: Tracks) -> np.ndarray:
+def _matches(tracks: TrackGraph, found: TrackGraph) -> np.ndarray:
     ours, theirs = (
         np.column_stack([each.columns[name] for name in ("frame", "y", "x")]) for each in (tracks, found)
     )

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from deeptrack_e2e.analysis.paths import numbers
-from deeptrack_e2e.masks import Mask
-from deeptrack_e2e.tracks import Tracks
+from deeptrack_e2e.data.graph import TrackGraph
+from deeptrack_e2e.data.masks import Mask
 
 _GOLDEN_ANGLE = 137.508
 
@@ -29,7 +29,7 @@ def outlines(mask: Mask, tolerance: float = 0.0) -> list[np.ndarray]:
     return [(cv2.approxPolyDP(each, tolerance, True) if tolerance else each)[:, 0] for each in found]
 
 
-def ring_radius(tracks: Tracks, side: float) -> float:
+def ring_radius(tracks: TrackGraph, side: float) -> float:
     """The radius of a ring that goes around a typical object without hiding it, in a view this wide."""
     diameter, area = numbers(tracks, "diameter"), numbers(tracks, "area")
     if diameter is not None and (diameter > 0).any():

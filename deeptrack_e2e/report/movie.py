@@ -12,12 +12,12 @@ from tqdm import tqdm
 
 from deeptrack_e2e.analysis.paths import track_order
 from deeptrack_e2e.analysis.units import Units
+from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.io.atomic import atomic, check_output
 from deeptrack_e2e.io.formats.table import rows_by_frame
 from deeptrack_e2e.report.footage import Footage, files_among, open_footage
 from deeptrack_e2e.report.marks import colour, outlines, ring_radius
-from deeptrack_e2e.tracks import Tracks
 
 _SIDES = (960, 1920)  # of the longer side
 _RATES, _USUAL_RATE = (5, 60), 10
@@ -25,7 +25,7 @@ _TRAIL = 20
 _SHIFT = 4  # OpenCV's fractional bits
 
 
-def save_movie(tracks: Tracks, video: Any, path: Path) -> None:
+def save_movie(tracks: TrackGraph, video: Any, path: Path) -> None:
     """See `Tracks.save_overlay`."""
     check_output(path, files_among(video), ".mp4")
     with open_footage(tracks, video) as footage, atomic(path) as scratch:
@@ -41,7 +41,7 @@ def save_movie(tracks: Tracks, video: Any, path: Path) -> None:
             movie.mux(stream.encode())
 
 
-def _rate(tracks: Tracks, footage: Footage) -> Fraction:
+def _rate(tracks: TrackGraph, footage: Footage) -> Fraction:
     """Real time, where that can be watched."""
     units = Units.of(tracks)
     rate = 1 / (units.frame * footage.frames.step)
@@ -50,7 +50,7 @@ def _rate(tracks: Tracks, footage: Footage) -> Fraction:
 
 
 class _Painter:
-    def __init__(self, tracks: Tracks, footage: Footage):
+    def __init__(self, tracks: TrackGraph, footage: Footage):
         order = track_order(tracks)
         placed = np.isfinite(tracks.columns["x"].astype(float) + tracks.columns["y"].astype(float))
         self.tracks, self.footage = tracks.take(order[placed[order]]), footage

@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
+from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.io.atomic import atomic
 from deeptrack_e2e.report.plots import draw_frame, draw_objects, draw_paths
-from deeptrack_e2e.tracks import Tracks
 
 
-def save_overlay(frame: np.ndarray, number: int, tracks: Tracks, path: Path) -> None:
+def save_overlay(frame: np.ndarray, number: int, tracks: TrackGraph, path: Path) -> None:
     """Write a picture of frame `number`, with each track up to there and a mark on each object in it."""
     height, width = frame.shape
     figure = Figure(figsize=(8, 8 * height / width))
@@ -25,7 +25,10 @@ def save_overlay(frame: np.ndarray, number: int, tracks: Tracks, path: Path) -> 
 
 
 def save_preview(
-    frames: Sequence[np.ndarray], found: Sequence[Tracks], path: Path, numbers: Sequence[int] | None = None
+    frames: Sequence[np.ndarray],
+    found: Sequence[TrackGraph],
+    path: Path,
+    numbers: Sequence[int] | None = None,
 ) -> None:
     """Write a picture of a few frames, each beside a copy with what was `found` in it, in its own pixels."""
     height, width = frames[0].shape

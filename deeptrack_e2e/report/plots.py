@@ -8,16 +8,17 @@ from matplotlib.axes import Axes
 from matplotlib.collections import EllipseCollection, LineCollection, PolyCollection
 
 from deeptrack_e2e.analysis import cells
+from deeptrack_e2e.analysis.diffusion import diffusion
 from deeptrack_e2e.analysis.paths import Paths, numbers, timeline
 from deeptrack_e2e.analysis.units import Units
+from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.errors import InputError, check_choice
 from deeptrack_e2e.report.marks import colour, grey_levels, outlines, ring_radius
-from deeptrack_e2e.tracks import Tracks
 
 _MOST_LABELS = 60
 
 
-def plot(tracks: Tracks, kind: str, image: np.ndarray | None, axes: Axes | None) -> Axes:
+def plot(tracks: TrackGraph, kind: str, image: np.ndarray | None, axes: Axes | None) -> Axes:
     """See `Tracks.plot`."""
     check_choice("the kind of plot", kind, _KINDS)
     if image is not None and (kind != "tracks" or np.ndim(image) != 2):
@@ -39,7 +40,7 @@ def draw_frame(axes: Axes, frame: np.ndarray) -> None:
     axes.autoscale(False)
 
 
-def draw_paths(axes: Axes, tracks: Tracks) -> None:
+def draw_paths(axes: Axes, tracks: TrackGraph) -> None:
     """A line along each track."""
     paths = Paths.of(tracks)
     _curves(axes, paths, paths.position[:, :-3:-1])
@@ -47,7 +48,7 @@ def draw_paths(axes: Axes, tracks: Tracks) -> None:
     axes.yaxis.set_inverted(True)
 
 
-def draw_objects(axes: Axes, tracks: Tracks, side: float) -> None:
+def draw_objects(axes: Axes, tracks: TrackGraph, side: float) -> None:
     """An outline or a ring for each row, in a frame that is `side` pixels wide."""
     colours = [colour(track) for track in tracks.columns["particle"].tolist()]
     look: dict[str, Any] = {"facecolors": "none", "linewidths": 1}
@@ -80,8 +81,8 @@ def _curves(axes: Axes, paths: Paths, points: np.ndarray) -> None:
     axes.autoscale_view()
 
 
-def _msd(axes: Axes, tracks: Tracks) -> None:
-    result = tracks.diffusion()
+def _msd(axes: Axes, tracks: TrackGraph) -> None:
+    result = diffusion(tracks, Units.of(tracks))
     table, units, span = result.msd, result.units, np.array(result.fit_range)
     if result.drift is not None:
         axes.plot(table.lag, table.uncorrected, "o", color="0.6", fillstyle="none", label="With drift")
@@ -93,7 +94,7 @@ def _msd(axes: Axes, tracks: Tracks) -> None:
     axes.legend()
 
 
-def _growth(axes: Axes, tracks: Tracks) -> None:
+def _growth(axes: Axes, tracks: TrackGraph) -> None:
     if (area := numbers(tracks, "area")) is None:
         raise InputError("these tracks have no area; it comes from a cell model, or from linking masks")
     paths, units = Paths.of(tracks), Units.of(tracks)
@@ -102,7 +103,7 @@ def _growth(axes: Axes, tracks: Tracks) -> None:
     axes.set(ylabel=f"Area ({units.length}²)", ylim=0)
 
 
-def _lineage(axes: Axes, tracks: Tracks) -> None:
+def _lineage(axes: Axes, tracks: TrackGraph) -> None:
     if numbers(tracks, "parent") is None:
         raise InputError("these tracks have no lineage; it comes from a cell model, or from --lineage")
     tick, family = _time_axis(axes, tracks), cells.families(tracks)
@@ -126,14 +127,14 @@ def _lineage(axes: Axes, tracks: Tracks) -> None:
     axes.yaxis.set_inverted(True)
 
 
-def _time_axis(axes: Axes, tracks: Tracks) -> float:
+def _time_axis(axes: Axes, tracks: TrackGraph) -> float:
     frames = timeline(tracks)
     tick, unit = Units.of(tracks).clock(len(frames) * frames.step)
     axes.set_xlabel("Frame" if unit == "frame" else f"Time ({unit})")
     return tick
 
 
-_KINDS: dict[str, Callable[[Axes, Tracks], None]] = {
+_KINDS: dict[str, Callable[[Axes, TrackGraph], None]] = {
     "tracks": draw_paths,
     "msd": _msd,
     "growth": _growth,

@@ -4,11 +4,11 @@ import logging
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.io.formats import load_tracks
 from deeptrack_e2e.io.formats.labels import masks_for
 from deeptrack_e2e.io.suffixes import TABLES, is_glob
 from deeptrack_e2e.report.linked_masks import linked_masks
-from deeptrack_e2e.tracks import Tracks
 
 log = logging.getLogger("deeptrack_e2e")
 
@@ -17,7 +17,7 @@ log = logging.getLogger("deeptrack_e2e")
 class Sources:
     """Tracks, their video if they have one, and every file that no output may replace."""
 
-    tracks: Tracks
+    tracks: TrackGraph
     video: Path | None
     files: list[Path]
 

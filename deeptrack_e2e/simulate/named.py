@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from deeptrack_e2e.detection.masks import measure_masks
 from deeptrack_e2e.errors import InputError
-from deeptrack_e2e.io.masks import measure_masks
 from deeptrack_e2e.io.video import open_labels
 from deeptrack_e2e.simulate.cells import CellVideo
 from deeptrack_e2e.simulate.colony import Habit

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from deeptrack_e2e.errors import InputError
-from deeptrack_e2e.inference.normalise import without_holes
 from deeptrack_e2e.io.frames import Video
+from deeptrack_e2e.preprocessing.normalisation import without_holes
 from deeptrack_e2e.tracks import Tracks
 from deeptrack_e2e.training.video_samples import RUN, frames_affordable
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from deeptrack_e2e.errors import InputError
-from deeptrack_e2e.inference.normalise import flatten, in_noise_units, noise_level
+from deeptrack_e2e.preprocessing.normalisation import flatten, in_noise_units, noise_level
 from deeptrack_e2e.training.generator import stack
 
 MIN_SIDE = 16

@@ -7,12 +7,12 @@ from typing import Any
 import cv2
 import numpy as np
 
+from deeptrack_e2e.detection.particles.estimation import Normalisation
+from deeptrack_e2e.detection.particles.size import DIAMETERS_A_SIZE
 from deeptrack_e2e.errors import InputError, RangeWarning
-from deeptrack_e2e.inference.normalise import without_holes
-from deeptrack_e2e.inference.particle_size import DIAMETERS_A_SIZE
-from deeptrack_e2e.inference.survey import Survey
-from deeptrack_e2e.inference.tracking import track
 from deeptrack_e2e.io.frames import Video
+from deeptrack_e2e.pipeline import track
+from deeptrack_e2e.preprocessing.normalisation import without_holes
 from deeptrack_e2e.tracks import Tracks
 from deeptrack_e2e.training.samples import MIN_SIDE
 
@@ -45,20 +45,25 @@ def track_runs(runs: list[np.ndarray], model: Any) -> list[Tracks]:
 
 
 def cut_clips(
-    runs: list[np.ndarray], tracks: list[Tracks] | None, survey: Survey, rng: np.random.Generator
+    runs: list[np.ndarray],
+    tracks: list[Tracks] | None,
+    normalisation: Normalisation,
+    rng: np.random.Generator,
 ) -> list[tuple[np.ndarray, np.ndarray | None]]:
     """Small normalised clips, each with the points of `tracks` that lie in it, if there are tracks."""
-    if min(runs[0].shape[1:]) < MIN_SIDE * survey.reduction:
+    if min(runs[0].shape[1:]) < MIN_SIDE * normalisation.reduction:
         raise InputError(
-            f"the video is too small to train on; sides must be {MIN_SIDE * survey.reduction} or more"
+            f"the video is too small to train on; sides must be {MIN_SIDE * normalisation.reduction} or more"
         )
     length = min(_LENGTH, *map(len, runs))
     windows = sum(len(run) // length for run in runs)
     clips = []
     for number, run in enumerate(runs):
         for start in range(0, len(run) - length + 1, length):
-            window = np.array([survey.normalise(frame) for frame in run[start : start + length]])
-            objects = objects_in(tracks[number], range(start, start + length), survey) if tracks else None
+            window = np.array([normalisation.normalise(frame) for frame in run[start : start + length]])
+            objects = (
+                objects_in(tracks[number], range(start, start + length), normalisation) if tracks else None
+            )
             size = np.minimum(window.shape[1:], _SIDE)
             for centre in _centres(window[0], math.ceil(_CLIPS / windows), rng):
                 top, left = corner = np.clip(centre - rng.integers(size), 0, window.shape[1:] - size)
@@ -74,13 +79,15 @@ def _centres(frame: np.ndarray, count: int, rng: np.random.Generator) -> np.ndar
     return np.transpose(np.unravel_index(drawn, frame.shape))
 
 
-def objects_in(tracks: Tracks, frames: range, survey: Survey) -> np.ndarray:
+def objects_in(tracks: Tracks, frames: range, normalisation: Normalisation) -> np.ndarray:
     """Some frames' objects (T, K, 4), as `samples` describes them, in the units of the normalised images."""
     table = tracks.take(np.flatnonzero(np.isin(tracks.columns["frame"], frames))).columns
     unknown = np.full(len(table["y"]), np.nan)
-    position = (np.c_[table["y"], table["x"]] + 0.5) / survey.reduction - 0.5
-    size = table.get("diameter", unknown) / (DIAMETERS_A_SIZE * survey.reduction)
-    contrast = survey.normalised_contrast(table.get("contrast", unknown), table.get("background", unknown))
+    position = (np.c_[table["y"], table["x"]] + 0.5) / normalisation.reduction - 0.5
+    size = table.get("diameter", unknown) / (DIAMETERS_A_SIZE * normalisation.reduction)
+    contrast = normalisation.normalised_contrast(
+        table.get("contrast", unknown), table.get("background", unknown)
+    )
     particles, row = np.unique(table["particle"], return_inverse=True)
     objects = np.full((len(frames), len(particles), 4), np.nan, "float32")
     objects[table["frame"] - frames.start, row] = np.c_[position, size, contrast]

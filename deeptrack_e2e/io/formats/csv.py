@@ -10,15 +10,15 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
+from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.io.formats import record
 from deeptrack_e2e.io.formats.arrow import from_arrow, to_arrow
 from deeptrack_e2e.io.spreadsheets import as_spreadsheet_text, from_spreadsheet_text
-from deeptrack_e2e.tracks import Tracks
 
 _ROWS_AT_ONCE = 2**15
 
 
-def write(tracks: Tracks, path: Path, **more: Any) -> None:
+def write(tracks: TrackGraph, path: Path, **more: Any) -> None:
     """The table, and beside it the record, with the columns' types and `more`."""
     arrays = {name: to_arrow(_escaped(values)) for name, values in tracks.columns.items()}
     with path.open("wb") as file:
@@ -33,7 +33,7 @@ def write(tracks: Tracks, path: Path, **more: Any) -> None:
     record.write_sidecar(record.of(tracks, columns=types, bytes=path.stat().st_size, **more), path)
 
 
-def read(path: Path) -> Tracks:
+def read(path: Path) -> TrackGraph:
     """Our own table with the types that it had, or any other as a spreadsheet may have saved it."""
     found = record.read_sidecar(path)
     types = found.get("columns", {})
@@ -43,11 +43,11 @@ def read(path: Path) -> Tracks:
         )
         if untouched:
             file.seek(0)
-            return record.restored(Tracks(_read_typed(file, types)), found)
+            return record.restored(TrackGraph(_read_typed(file, types)), found)
     from deeptrack_e2e.io.formats.foreign import track_columns
     from deeptrack_e2e.io.points import read_points
 
-    return record.restored(Tracks(track_columns(read_points(path), str(path))), found)
+    return record.restored(TrackGraph(track_columns(read_points(path), str(path))), found)
 
 
 def _header(names: Iterable[str]) -> bytes:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.io.formats import record
 from deeptrack_e2e.io.formats.graph import Graph
@@ -16,13 +17,12 @@ from deeptrack_e2e.io.formats.painting import painted
 from deeptrack_e2e.io.formats.table import check_frames_from_zero
 from deeptrack_e2e.io.stack import MAX_FRAMES
 from deeptrack_e2e.io.video import open_labels
-from deeptrack_e2e.tracks import Tracks
 
 LABEL = "ctc_label"
 _TABLE = "tracks.csv"
 
 
-def write(tracks: Tracks, folder: Path) -> None:
+def write(tracks: TrackGraph, folder: Path) -> None:
     """Masks from frame 0, as the challenge's tools count files. Our table goes with them."""
     import tifffile
 
@@ -47,7 +47,7 @@ def write(tracks: Tracks, folder: Path) -> None:
     csv.write(table, folder / _TABLE, checksum=_checksum(folder), discs=tracks.masks is None)
 
 
-def labelled(tracks: Tracks) -> tuple[np.ndarray, np.ndarray]:
+def labelled(tracks: TrackGraph) -> tuple[np.ndarray, np.ndarray]:
     """Each row's label, and each label's `label first last parent`.
 
     A label is in every frame of its span and ends before its children start, so a track gets a new one
@@ -65,7 +65,7 @@ def labelled(tracks: Tracks) -> tuple[np.ndarray, np.ndarray]:
     return labels, spans
 
 
-def read(path: Path) -> Tracks:
+def read(path: Path) -> TrackGraph:
     """A result, or a ground truth's TRA. Our own table is used while the masks are unchanged."""
     listing = track_file(path) or path
     folder, found = listing.parent, read_record(path)
@@ -114,7 +114,7 @@ def read_spans(listing: Path) -> np.ndarray:
     return np.array(listing.read_text(encoding="utf-8-sig").split(), np.int64).reshape(-1, 4)
 
 
-def _read_masks(folder: Path) -> Tracks:
+def _read_masks(folder: Path) -> TrackGraph:
     if not (images := numbered_images(folder)):
         raise InputError(f"{folder} has no maskNNN.tif or man_trackNNN.tif")
     if missing := set(range(min(images), max(images))[:MAX_FRAMES]) - set(images):
@@ -125,7 +125,7 @@ def _read_masks(folder: Path) -> Tracks:
     return tracks
 
 
-def _joined(tracks: Tracks, listing: Path) -> Tracks:
+def _joined(tracks: TrackGraph, listing: Path) -> TrackGraph:
     """An only child is the same cell after a gap, and keeps its parent's id."""
     numbers = read_spans(listing)
     label, last = tracks.columns["particle"], numbers[:, 2].max(initial=0)

@@ -8,6 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.errors import InputError, check_choice
 from deeptrack_e2e.io.atomic import atomic, check_output, check_place
 from deeptrack_e2e.io.formats import record
@@ -15,7 +16,6 @@ from deeptrack_e2e.io.formats.table import checked
 from deeptrack_e2e.io.optional import require
 from deeptrack_e2e.io.stack import parsing
 from deeptrack_e2e.io.suffixes import ARRAYS, FORMATS, IMAGES, TABLES, TIFFS
-from deeptrack_e2e.tracks import Tracks
 
 Name = str | PathLike[str]
 
@@ -46,7 +46,7 @@ def suffix_of(format: str | None) -> str:
     return FORMATS[_known(format or "csv")]
 
 
-def save_tracks(tracks: Tracks, path: Name, format: str | None = None) -> None:
+def save_tracks(tracks: TrackGraph, path: Name, format: str | None = None) -> None:
     """Write tracks, whole or not at all, in the format that is named or that the name's ending calls for."""
     path = Path(path)
     source = tracks.settings.get("source")
@@ -82,7 +82,7 @@ def is_tracks_folder(path: Path, format: str | None = None) -> bool:
     return named or (any(_is_result(path, name) for name in formats))
 
 
-def load_tracks(path: Name, masks: Any = None) -> Tracks:
+def load_tracks(path: Name, masks: Any = None) -> TrackGraph:
     """Read tracks in any format that is written, from this program or another, or from a label stack.
 
     Args:
@@ -124,7 +124,7 @@ def format_of(path: Path) -> str:
         start = file.read(4096).removeprefix(b"\xef\xbb\xbf").lstrip()
     if start.startswith(b"PAR1"):
         return "parquet"
-    if re.match(rb"<(\?xml|TrackMate|root|Tracks)", start):
+    if re.match(rb"<(\?xml|TrackMate|root|TrackGraph)", start):
         return "trackmate" if b"<TrackMate" in start else "isbi"
     if re.match(rb"(\d+ +){5}(?![\d.]+\s)\S+\s*(\n|$)", start):
         return "mots"

@@ -5,18 +5,18 @@ from typing import Any
 
 import numpy as np
 
+from deeptrack_e2e.data.calibration import microns, seconds
+from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.errors import InputError
-from deeptrack_e2e.io.calibration import microns, seconds
 from deeptrack_e2e.io.formats import record
 from deeptrack_e2e.io.formats.graph import Graph
 from deeptrack_e2e.io.formats.table import depths, identifiers
 from deeptrack_e2e.io.optional import require
-from deeptrack_e2e.tracks import Tracks
 
 _GROUPS = {"tracklet": "tracklet_id", "lineage": "lineage_id"}
 
 
-def write(tracks: Tracks, path: Path) -> None:
+def write(tracks: TrackGraph, path: Path) -> None:
     """A node for each row, with every column. A tracklet ends at a bud too, while `particle` goes on."""
     geff, graph = require("geff", "geff", "writing GEFF"), Graph.of(tracks)
     names = identifiers(tracks.columns, taken=_GROUPS.values())
@@ -43,12 +43,12 @@ def write(tracks: Tracks, path: Path) -> None:
         (path / name).write_bytes(content.to_bytes())
 
 
-def read(path: Path) -> Tracks:
+def read(path: Path) -> TrackGraph:
     stored = require("geff", "geff", f"reading {path}").core_io.read_to_memory(path.absolute(), edge_props=[])
     values = {name: _column(node) for name, node in stored["node_props"].items() if _is_scalar(node)}
     found = record.supported(stored["metadata"].extra.get(record.KEY))
     if found:
-        tracks = Tracks({name: values[key] for name, key in found["columns"].items() if key in values})
+        tracks = TrackGraph({name: values[key] for name, key in found["columns"].items() if key in values})
     else:
         tracks = _by_axes(values, stored["metadata"].axes or [], path)
     graph = Graph.between(stored["node_ids"], stored["edge_ids"].reshape(-1, 2), tracks.columns["frame"])
@@ -60,7 +60,7 @@ def read_record(path: Path) -> record.Record:
     return record.supported(metadata.extra.get(record.KEY))
 
 
-def _axes(tracks: Tracks) -> list[dict[str, Any]]:
+def _axes(tracks: TrackGraph) -> list[dict[str, Any]]:
     def scaled(key: str, unit: str) -> dict[str, Any]:
         return {"scale": tracks.settings[key], "scaled_unit": unit} if tracks.settings.get(key) else {}
 
@@ -94,7 +94,7 @@ def _column(node: dict[str, Any]) -> np.ndarray:
     return np.where(node["missing"], blank, values)
 
 
-def _by_axes(values: dict[str, np.ndarray], axes: list[Any], path: Path) -> Tracks:
+def _by_axes(values: dict[str, np.ndarray], axes: list[Any], path: Path) -> TrackGraph:
     """Another program's graph. Axes are known by the last letter of their names, or else by their order."""
     time = next((axis for axis in axes if axis.type == "time"), None)
     space = [axis for axis in axes if axis.type == "space"]
@@ -112,4 +112,4 @@ def _by_axes(values: dict[str, np.ndarray], axes: list[Any], path: Path) -> Trac
         "pixel_size": microns(named["x"].scale, named["x"].scaled_unit),
         "frame_interval": seconds(time.scale, time.scaled_unit),
     }
-    return Tracks(values | columns, {key: value for key, value in settings.items() if value})
+    return TrackGraph(values | columns, {key: value for key, value in settings.items() if value})

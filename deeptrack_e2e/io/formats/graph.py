@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from deeptrack_e2e.tracks import Tracks
+from deeptrack_e2e.data.graph import TrackGraph
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Graph:
     target: np.ndarray
 
     @classmethod
-    def of(cls, tracks: Tracks) -> Graph:
+    def of(cls, tracks: TrackGraph) -> Graph:
         """Each track's steps, gaps included, and an edge to each child from its parent's row before."""
         frame, particle = tracks.columns["frame"], tracks.columns["particle"]
         order = np.lexsort((frame, particle))
@@ -60,7 +60,7 @@ class Graph:
         parent[index[self.target[crossing]]] = group[self.source[crossing]]
         return parent[index]
 
-    def identify(self, tracks: Tracks) -> Tracks:
+    def identify(self, tracks: TrackGraph) -> TrackGraph:
         """With ids and parents that agree with the edges.
 
         Stored ones are kept, as only they can tell a mother from her bud, unless links were edited since.
@@ -78,7 +78,7 @@ class Graph:
         columns["particle"] = self.groups(self.unbranched())
         if "parent" in columns or not self.unbranched().all():
             columns["parent"] = self.parents(columns["particle"])
-        return Tracks(columns, tracks.settings, tracks.masks)
+        return TrackGraph(columns, tracks.settings, tracks.masks)
 
     def _equals(self, other: Graph) -> bool:
         own, theirs = (np.sort(graph.source * self.count + graph.target) for graph in (self, other))

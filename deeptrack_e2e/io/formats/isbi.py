@@ -6,16 +6,16 @@ from pathlib import Path
 
 import numpy as np
 
+from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.io.formats import record
 from deeptrack_e2e.io.formats.markup import DECLARATION, attributes, elements
 from deeptrack_e2e.io.formats.table import as_rows, check_frames_from_zero, depths
-from deeptrack_e2e.tracks import Tracks
 
 _CONTEST = "TrackContestISBI2012"
 
 
-def write(tracks: Tracks, path: Path) -> None:
+def write(tracks: TrackGraph, path: Path) -> None:
     """The format has no ids and no divisions, so ours are an attribute and a part of the record."""
     check_frames_from_zero(tracks, "ISBI XML")
     columns = [*(tracks.columns[name] for name in ("particle", "frame", "x", "y")), depths(tracks)]
@@ -30,7 +30,7 @@ def write(tracks: Tracks, path: Path) -> None:
         file.write(f"</{_CONTEST}>\n</root>\n")
 
 
-def read(path: Path) -> Tracks:
+def read(path: Path) -> TrackGraph:
     rows, ids, tags = [], [], set()
     for element in elements(path, "start"):
         tags.add(element.tag)
@@ -46,7 +46,7 @@ def read(path: Path) -> Tracks:
     particles = np.array(ids, np.int64) if numbered else np.arange(1, len(ids) + 1)
     number, frame, y, x, z = np.array(rows).reshape(-1, 5).T
     columns = {"frame": frame, "particle": particles[number.astype(int)], "y": y, "x": x}
-    tracks = Tracks(columns | ({"z": z} if z.any() else {})).take(np.argsort(frame, kind="stable"))
+    tracks = TrackGraph(columns | ({"z": z} if z.any() else {})).take(np.argsort(frame, kind="stable"))
     return record.restored(tracks, read_record(path))
 
 

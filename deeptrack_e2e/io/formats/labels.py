@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from deeptrack_e2e.data.graph import TrackGraph
+from deeptrack_e2e.data.masks import Mask, Masks
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.io.atomic import atomic, check_output
 from deeptrack_e2e.io.formats import record
 from deeptrack_e2e.io.formats.table import rows_by_frame
 from deeptrack_e2e.io.suffixes import TIFFS
 from deeptrack_e2e.io.video import open_labels
-from deeptrack_e2e.masks import Mask, Masks
-from deeptrack_e2e.tracks import Tracks
 
 # Labels compress at least this well, and ImageJ's own reader takes no BigTIFF.
 _BYTES_FOR_BIGTIFF = 16 * 2**32
@@ -23,7 +23,7 @@ _MOTS_IGNORED = 10000
 _NO_PIXELS = Mask(0, 0, np.zeros((0, 0), bool))
 
 
-def save_masks(tracks: Tracks, path: str | PathLike[str]) -> None:
+def save_masks(tracks: TrackGraph, path: str | PathLike[str]) -> None:
     """Write a compressed TIFF, T, Y, X, with a frame for each of `tracks.frames`."""
     import tifffile
 
@@ -52,7 +52,7 @@ def save_masks(tracks: Tracks, path: str | PathLike[str]) -> None:
         )  # fmt: skip
 
 
-def read(path: Path) -> Tracks:
+def read(path: Path) -> TrackGraph:
     """The tracks in a label stack, or in a folder of MOTS instance images."""
     found = read_record(path)
     with open_labels(path) as stack:
@@ -73,13 +73,13 @@ def read_record(path: Path) -> record.Record:
         return record.loads((file.imagej_metadata or (file.shaped_metadata or [{}])[0]).get("Info"))
 
 
-def tracks_in(frames: Iterable[tuple[int, np.ndarray]], shape: tuple[int, ...], name: str) -> Tracks:
+def tracks_in(frames: Iterable[tuple[int, np.ndarray]], shape: tuple[int, ...], name: str) -> TrackGraph:
     """A row and a mask for each label in each numbered frame."""
     found = ((number, *labelled) for number, frame in frames for labelled in masks_in(frame, name).items())
     return tracks_of(found, shape)
 
 
-def tracks_of(objects: Iterable[tuple[int, int, Mask]], shape: tuple[int, ...]) -> Tracks:
+def tracks_of(objects: Iterable[tuple[int, int, Mask]], shape: tuple[int, ...]) -> TrackGraph:
     """Tracks from (frame, id, mask), at the masks' centroids."""
     rows = []
 
@@ -91,7 +91,7 @@ def tracks_of(objects: Iterable[tuple[int, int, Mask]], shape: tuple[int, ...]) 
 
     masks = Masks(shape, measured())
     table = np.array(rows, [("frame", "i8"), ("particle", "i8"), ("y", "f8"), ("x", "f8"), ("area", "i8")])
-    return Tracks(
+    return TrackGraph(
         {name: table[name].copy() for name in table.dtype.names or ()}, {"shape": list(shape)}, masks
     )
 
@@ -134,7 +134,7 @@ def masks_in(frame: np.ndarray, name: str) -> dict[int, Mask]:
     return {label: Mask(box[0].start, box[1].start, frame[box] == label) for label, box in boxes}
 
 
-def masks_for(tracks: Tracks, source: Any) -> Masks:
+def masks_for(tracks: TrackGraph, source: Any) -> Masks:
     """The mask of each row, from a stack of the frames that were tracked or of the whole video."""
     columns = tracks.columns
     order: list[int] = []

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.io.formats import record
 from deeptrack_e2e.io.formats.table import (
@@ -15,12 +16,11 @@ from deeptrack_e2e.io.formats.table import (
     numeric,
     scores,
 )
-from deeptrack_e2e.tracks import Tracks
 
 _TRUTH_COLUMNS = 9
 
 
-def write(tracks: Tracks, path: Path) -> None:
+def write(tracks: TrackGraph, path: Path) -> None:
     check_frames_from_zero(tracks, "MOT")
     tracks = ids_from_one(tracks)
     top, left, height, width = boxes(tracks).T
@@ -32,7 +32,7 @@ def write(tracks: Tracks, path: Path) -> None:
     record.write_sidecar(record.with_lineage(tracks), path)
 
 
-def boxes(tracks: Tracks) -> np.ndarray:
+def boxes(tracks: TrackGraph) -> np.ndarray:
     """Each row's first row, first column, height and width: its mask's, or centred on its point."""
     columns, diameter = numeric(tracks), diameters(tracks)
     size = np.column_stack([columns.get(name, diameter) for name in ("box_height", "box_width")]).astype(
@@ -45,7 +45,7 @@ def boxes(tracks: Tracks) -> np.ndarray:
     return result
 
 
-def read(path: Path) -> Tracks:
+def read(path: Path) -> TrackGraph:
     """Positions are the boxes' centres. A ground truth's rows that are marked 0 are left out."""
     table = _numbers(path.read_text(encoding="utf-8-sig"))
     if table.shape[1] == _TRUTH_COLUMNS and np.isin(table[:, 6], (0, 1)).all():
@@ -62,7 +62,7 @@ def read(path: Path) -> Tracks:
         "box_height": height,
         "box_width": width,
     }
-    return record.restored(Tracks(columns), record.read_sidecar(path))
+    return record.restored(TrackGraph(columns), record.read_sidecar(path))
 
 
 def _numbers(text: str) -> np.ndarray:

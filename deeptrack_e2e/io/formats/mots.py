@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.io.formats import record
 from deeptrack_e2e.io.formats.labels import tracks_in
@@ -13,13 +14,12 @@ from deeptrack_e2e.io.formats.painting import painted
 from deeptrack_e2e.io.formats.table import check_frames_from_zero, ids_from_one
 from deeptrack_e2e.io.optional import require
 from deeptrack_e2e.io.stack import check_size, parsing
-from deeptrack_e2e.tracks import Tracks
 
 # MOTSChallenge scores pedestrians alone, so that is what every object is called.
 _PEDESTRIAN, _IGNORED = 2, 10
 
 
-def write(tracks: Tracks, path: Path) -> None:
+def write(tracks: TrackGraph, path: Path) -> None:
     coco = require("pycocotools.mask", "mots", "writing MOTS")
     check_frames_from_zero(tracks, "MOTS")
     tracks = ids_from_one(tracks)
@@ -35,7 +35,7 @@ def write(tracks: Tracks, path: Path) -> None:
     record.write_sidecar(record.with_lineage(tracks), path)
 
 
-def read(path: Path) -> Tracks:
+def read(path: Path) -> TrackGraph:
     instances = Instances(path)
     frames = ((number, instances.frame(number)) for number in instances.numbers)
     return record.restored(tracks_in(frames, instances.shape, str(path)), record.read_sidecar(path))

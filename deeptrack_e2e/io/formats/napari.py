@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.io.formats.table import depths, ids_from_one, numeric
-from deeptrack_e2e.tracks import Tracks
 
 
-def to_napari(tracks: Tracks) -> tuple[np.ndarray, dict[str, Any], str]:
+def to_napari(tracks: TrackGraph) -> tuple[np.ndarray, dict[str, Any], str]:
     """(data, keywords, "tracks"), as napari describes a layer: `viewer.add_tracks(data, **keywords)`."""
     if tracks.columns["particle"].min(initial=0) < 0:
         tracks = ids_from_one(tracks)

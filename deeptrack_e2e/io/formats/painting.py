@@ -4,17 +4,17 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.io.formats.table import diameters, rows_by_frame
 from deeptrack_e2e.io.stack import MAX_SIDE, MIN_SIDE
-from deeptrack_e2e.tracks import Tracks
 
 _LARGEST_RADIUS = 32
 # How far a point may lie outside the frame, or be moved to get a pixel of its own.
 _REACH = 4
 
 
-def frame_shape(tracks: Tracks) -> tuple[int, ...]:
+def frame_shape(tracks: TrackGraph) -> tuple[int, ...]:
     """The frames' (H, W), or a size that holds all the points if that is not known."""
     if tracks.masks is not None:
         return tracks.masks.shape
@@ -26,7 +26,7 @@ def frame_shape(tracks: Tracks) -> tuple[int, ...]:
     return tuple(shape.astype(int).tolist())
 
 
-def painted(tracks: Tracks, labels: np.ndarray, frames: Iterable[int]) -> Iterator[np.ndarray]:
+def painted(tracks: TrackGraph, labels: np.ndarray, frames: Iterable[int]) -> Iterator[np.ndarray]:
     """An image of each frame, with each row's label in its mask, or in a disc if it has none."""
     shape, radius = frame_shape(tracks), _radius(tracks)
     position = np.column_stack([tracks.columns["y"], tracks.columns["x"]]).astype(float)
@@ -39,7 +39,7 @@ def painted(tracks: Tracks, labels: np.ndarray, frames: Iterable[int]) -> Iterat
         yield np.r_[0, labels[rows]].astype(labels.dtype)[owner]
 
 
-def _radius(tracks: Tracks) -> float:
+def _radius(tracks: TrackGraph) -> float:
     return float(np.clip(np.median(diameters(tracks)) / 2, 1, _LARGEST_RADIUS)) if len(tracks) else 1.0
 
 

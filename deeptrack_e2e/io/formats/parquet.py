@@ -6,26 +6,28 @@ from pathlib import Path
 import pyarrow as pa
 from pyarrow import parquet
 
+from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.io.formats import record
 from deeptrack_e2e.io.formats.arrow import from_arrow, to_arrow
-from deeptrack_e2e.tracks import Tracks
 
 
-def write(tracks: Tracks, path: Path) -> None:
+def write(tracks: TrackGraph, path: Path) -> None:
     arrays = {name: to_arrow(values) for name, values in tracks.columns.items()}
     with path.open("wb") as file:
         parquet.write_table(pa.table(arrays, metadata={record.KEY: json.dumps(record.of(tracks))}), file)
 
 
-def read(path: Path) -> Tracks:
+def read(path: Path) -> TrackGraph:
     with path.open("rb") as file:
         table = parquet.ParquetFile(file).read()
     if (found := read_record(path)) and {"frame", "particle", "y", "x"} <= set(table.column_names):
-        return record.restored(Tracks({name: from_arrow(table[name]) for name in table.column_names}), found)
+        return record.restored(
+            TrackGraph({name: from_arrow(table[name]) for name in table.column_names}), found
+        )
     from deeptrack_e2e.io.formats.foreign import track_columns
     from deeptrack_e2e.io.points import standard_points
 
-    return Tracks(track_columns(standard_points(table.to_pandas(), str(path)), str(path)))
+    return TrackGraph(track_columns(standard_points(table.to_pandas(), str(path)), str(path)))
 
 
 def read_record(path: Path) -> record.Record:

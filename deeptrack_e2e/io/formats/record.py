@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from deeptrack_e2e import __version__
+from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.errors import InputError
-from deeptrack_e2e.tracks import Tracks
 
 KEY = "deeptrack-e2e"
 VERSION = 1
@@ -18,12 +18,12 @@ VERSION = 1
 Record = dict[str, Any]
 
 
-def of(tracks: Tracks, **more: Any) -> Record:
+def of(tracks: TrackGraph, **more: Any) -> Record:
     """The record of some tracks. Its first key says whose it is, and which version of its layout."""
     return {KEY: VERSION, "written_by": __version__, "settings": _plain(tracks.settings), **_plain(more)}
 
 
-def with_lineage(tracks: Tracks) -> Record:
+def with_lineage(tracks: TrackGraph) -> Record:
     """The record for a format that has no parents."""
     if "parent" not in tracks.columns:
         return of(tracks)
@@ -32,7 +32,7 @@ def with_lineage(tracks: Tracks) -> Record:
     return of(tracks, parents=pairs[pairs[:, 1] >= 0])
 
 
-def restored(tracks: Tracks, record: Record) -> Tracks:
+def restored(tracks: TrackGraph, record: Record) -> TrackGraph:
     """Tracks as they were read, with the settings and any parents from their record."""
     columns = dict(tracks.columns)
     if "parents" in record:

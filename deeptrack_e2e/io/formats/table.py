@@ -6,15 +6,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.errors import InputError
-from deeptrack_e2e.tracks import Tracks
 
 FIRST = ("frame", "particle", "y", "x", "score")
 _ROWS_AT_ONCE = 2**14
 _UNKNOWN_DIAMETER = 5.0
 
 
-def checked(tracks: Tracks, name: str) -> Tracks:
+def checked(tracks: TrackGraph, name: str) -> TrackGraph:
     """Tracks that were read, with our columns first and of the right types."""
     columns = {"score": np.ones(len(tracks))} | tracks.columns
     for key in ("frame", "particle", "parent"):
@@ -39,7 +39,7 @@ def checked(tracks: Tracks, name: str) -> Tracks:
     return replace(tracks, columns={key: columns[key] for key in FIRST} | columns, settings=settings)
 
 
-def rows_by_frame(tracks: Tracks, frames: Iterable[int]) -> Iterator[np.ndarray]:
+def rows_by_frame(tracks: TrackGraph, frames: Iterable[int]) -> Iterator[np.ndarray]:
     """The row numbers in each of some frames."""
     order = np.argsort(tracks.columns["frame"], kind="stable")
     frame = tracks.columns["frame"][order]
@@ -54,22 +54,22 @@ def as_rows(columns: Iterable[np.ndarray], order: np.ndarray) -> Iterator[tuple]
         yield from zip(*(values[rows].tolist() for values in columns), strict=True)
 
 
-def numeric(tracks: Tracks) -> dict[str, np.ndarray]:
+def numeric(tracks: TrackGraph) -> dict[str, np.ndarray]:
     """The columns of numbers."""
     return {name: values for name, values in tracks.columns.items() if values.dtype.kind in "buif"}
 
 
-def scores(tracks: Tracks) -> np.ndarray:
+def scores(tracks: TrackGraph) -> np.ndarray:
     """Each row's score, or 1 where it has none."""
     return np.nan_to_num(numeric(tracks).get("score", np.ones(len(tracks))).astype(float), nan=1)
 
 
-def depths(tracks: Tracks) -> np.ndarray:
+def depths(tracks: TrackGraph) -> np.ndarray:
     """Each row's z, or 0."""
     return numeric(tracks).get("z", np.zeros(len(tracks)))
 
 
-def diameters(tracks: Tracks) -> np.ndarray:
+def diameters(tracks: TrackGraph) -> np.ndarray:
     """Each row's width in pixels: measured, or from its area, or else the video's typical one."""
     numbers, typical = numeric(tracks), tracks.settings.get("diameter") or _UNKNOWN_DIAMETER
     from_area = 2 * np.sqrt(np.abs(numbers.get("area", np.zeros(len(tracks)))) / np.pi)
@@ -77,7 +77,7 @@ def diameters(tracks: Tracks) -> np.ndarray:
     return np.where(np.isfinite(values) & (values > 0), values, typical)
 
 
-def ids_from_one(tracks: Tracks) -> Tracks:
+def ids_from_one(tracks: TrackGraph) -> TrackGraph:
     """With ids raised, if they must be, for a format in which they count from 1."""
     shift = 1 - int(tracks.columns["particle"].min(initial=1))
     if not shift:
@@ -88,7 +88,7 @@ def ids_from_one(tracks: Tracks) -> Tracks:
     return replace(tracks, columns=columns)
 
 
-def check_frames_from_zero(tracks: Tracks, format: str) -> None:
+def check_frames_from_zero(tracks: TrackGraph, format: str) -> None:
     """Refuse frame numbers that a format has no place for."""
     if tracks.columns["frame"].min(initial=0) < 0:
         raise InputError(f"{format} has no negative frame numbers; save these tracks as CSV or Parquet")

@@ -12,12 +12,12 @@ from xml.sax.saxutils import escape
 
 import numpy as np
 
-from deeptrack_e2e.io.calibration import microns, seconds
+from deeptrack_e2e.data.calibration import microns, seconds
+from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.io.formats import record
 from deeptrack_e2e.io.formats.graph import Graph
 from deeptrack_e2e.io.formats.markup import DECLARATION, attributes, elements
 from deeptrack_e2e.io.formats.table import as_rows, depths, diameters, identifiers, numeric, scores
-from deeptrack_e2e.tracks import Tracks
 
 # The layout of this version's files is the one that is written.
 _VERSION = "7.0.0"
@@ -33,7 +33,7 @@ _FILTERS = """\
 """
 
 
-def write(tracks: Tracks, path: Path) -> None:
+def write(tracks: TrackGraph, path: Path) -> None:
     """Every column of numbers becomes a feature of the spots."""
     size, interval = tracks.settings.get("pixel_size"), tracks.settings.get("frame_interval")
     features = _standard_features(tracks, size or 1, interval or 1)
@@ -56,7 +56,7 @@ def write(tracks: Tracks, path: Path) -> None:
         file.write('</Settings>\n<GUIState state="ConfigureViews"/>\n</TrackMate>\n')
 
 
-def read(path: Path) -> Tracks:
+def read(path: Path) -> TrackGraph:
     """The spots and tracks that TrackMate shows, in pixels."""
     spots, ends, about = _parse(path)
     found, empty = read_record(path), np.empty(0)
@@ -83,7 +83,7 @@ def read(path: Path) -> Tracks:
         else None,
     }
     shown = ~np.isin(ids, ends["hidden"]) & (True if visible is None else visible != 0)
-    tracks = Tracks(columns, {key: value for key, value in settings.items() if value}).take(shown)
+    tracks = TrackGraph(columns, {key: value for key, value in settings.items() if value}).take(shown)
     graph = Graph.between(ids[shown], ends["shown"], tracks.columns["frame"])
     return record.restored(graph.identify(tracks), found)
 
@@ -94,7 +94,7 @@ def read_record(path: Path) -> record.Record:
     return record.loads((log or "").strip().partition("\n")[0])
 
 
-def _standard_features(tracks: Tracks, size: float, interval: float) -> dict[str, np.ndarray]:
+def _standard_features(tracks: TrackGraph, size: float, interval: float) -> dict[str, np.ndarray]:
     return {
         "FRAME": tracks.columns["frame"],
         "POSITION_X": tracks.columns["x"] * float(size),
@@ -149,7 +149,7 @@ def _tracks(graph: Graph) -> Iterator[str]:
     yield "</FilteredTracks>\n"
 
 
-def _image(tracks: Tracks, size: float, interval: float) -> str:
+def _image(tracks: TrackGraph, size: float, interval: float) -> str:
     source = tracks.settings.get("source")
     folder, name = os.path.split(os.path.abspath(source)) if source else ("", "")
     extent = [math.ceil(tracks.columns[axis].max(initial=0)) + 1 for axis in "yx"]

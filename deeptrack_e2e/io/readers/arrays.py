@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from deeptrack_e2e.data.calibration import Calibration, microns, seconds, typical_step
 from deeptrack_e2e.errors import InputError
-from deeptrack_e2e.io.calibration import Calibration, microns, seconds, typical_step
 from deeptrack_e2e.io.stack import MIN_SIDE, Stack, parsing
 
 _AXES = {

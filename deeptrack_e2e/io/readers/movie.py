@@ -6,7 +6,7 @@ from pathlib import Path
 import av
 import numpy as np
 
-from deeptrack_e2e.io.calibration import Calibration, seconds
+from deeptrack_e2e.data.calibration import Calibration, seconds
 from deeptrack_e2e.io.stack import Stack, check_size, parsing
 
 # Seeking restarts at a key frame, so decoding on is cheaper for short hops.

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from deeptrack_e2e.io.calibration import Calibration, microns, seconds, typical_step
+from deeptrack_e2e.data.calibration import Calibration, microns, seconds, typical_step
 from deeptrack_e2e.io.optional import require
 from deeptrack_e2e.io.stack import Stack, parsing
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from deeptrack_e2e.data.calibration import Calibration, microns, seconds
 from deeptrack_e2e.errors import InputError
-from deeptrack_e2e.io.calibration import Calibration, microns, seconds
 from deeptrack_e2e.io.optional import require
 from deeptrack_e2e.io.readers.arrays import ChunkedStack, letters_of
 from deeptrack_e2e.io.stack import Stack, parsing

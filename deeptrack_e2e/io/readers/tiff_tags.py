@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 import tifffile
 
-from deeptrack_e2e.io.calibration import Calibration, microns, seconds, typical_step
+from deeptrack_e2e.data.calibration import Calibration, microns, seconds, typical_step
 
 # Programs write a screen's or a printer's resolution, up to 1200 dpi, where they know of none.
 _LARGEST_PLAUSIBLE_PIXEL = 20.0

@@ -1,0 +1,1 @@
+"""From frames, masks or tables to detections."""

@@ -1,0 +1,1 @@
+"""Particles, by the graph network."""

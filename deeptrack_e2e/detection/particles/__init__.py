@@ -1,0 +1,1 @@
+"""Spots, beads and rings, by the MVAE."""

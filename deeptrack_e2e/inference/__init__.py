@@ -1,1 +1,0 @@
-"""The road from a video to entities, without TensorFlow."""

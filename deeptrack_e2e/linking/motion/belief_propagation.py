@@ -1,0 +1,122 @@
+"""How probable each point and each link is, given all the others: loopy belief propagation.
+
+A point is either false or has exactly one way in (a link or a birth) and one way out (a link or
+a death). A link is in one of the motion's modes, and tends to be in that of the link before it.
+Each sweep carries the evidence one frame further in both directions.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import sparray
+
+from deeptrack_e2e.linking.motion.points import Edges, Points
+
+
+@dataclass(frozen=True)
+class Weights:
+    """The factors whose product is the probability of a set of tracks.
+
+    Attributes:
+        link: For each mode and edge, how much better it explains its target than chance, (K, E).
+        birth: For each point, the weight of starting a track; `death`, of ending one.
+        clutter: For each point, a factor on the weight of its being false.
+        shares: How common each mode is, (K,).
+        stay: The probability that a link takes over the mode of the one before it.
+        turns: For successive links in the last mode, how well their steps agree, (E, E), the
+            later link as the row. None where no mode has a direction.
+    """
+
+    link: np.ndarray
+    birth: np.ndarray
+    death: np.ndarray
+    clutter: np.ndarray
+    shares: np.ndarray
+    stay: float
+    turns: sparray | None
+
+
+class Beliefs:
+    """The messages on a set of edges, and the probabilities that follow from them.
+
+    Attributes:
+        modes: The probability of each link in each mode, (K, E); `link` is its sum.
+        real: The probability that a point is real.
+        born: The probability that it is real and starts a track; `dies`, that it ends one.
+    """
+
+    def __init__(self, points: Points, edges: Edges, weights: Weights) -> None:
+        self.points, self.edges, self.weights = points, edges, weights
+        self._presence = np.maximum(points.presence(), 1e-9)
+        self._support = np.ones(len(points))
+        self.forward = weights.shares[:, None].repeat(len(edges), axis=1)
+        self.backward = np.ones_like(weights.link)
+
+    def resume(self, earlier: Beliefs, kept: np.ndarray) -> None:
+        """Take over the messages on the earlier edges `kept`, which are the first of these."""
+        self.forward[:, : len(kept)] = earlier.forward.take(kept, axis=1)
+        self.backward[:, : len(kept)] = earlier.backward.take(kept, axis=1)
+        self._support = earlier._support
+
+    def sweep(self, times: int) -> None:
+        """Pass the messages on, then bring the probabilities up to date."""
+        w, source, target = self.weights, self.edges.source, self.edges.target
+        shares = w.shares[:, None]
+        reverse = None if w.turns is None else w.turns.T
+        self._absence = w.clutter * np.maximum(1 - self._presence, 0) / self._presence
+        for _ in range(times):
+            self._weigh_hypotheses()
+            arriving, leaving = self.forward * w.link, self.backward * w.link
+            self.forward, entering = self._send(arriving, target, leaving, source, w.birth, w.death, w.turns)
+            # Time runs backwards by the same rule once the modes' shares have changed sides.
+            arriving, leaving = leaving * shares, self.forward * w.link / shares
+            backward, exiting = self._send(arriving, source, leaving, target, w.death, w.birth, reverse)
+            self.backward = backward / shares
+        odds = self.forward * w.link * self.backward
+        self.modes = odds / (1 + odds.sum(axis=0))
+        self.link = self.modes.sum(axis=0)
+        self.total = self._support + self._absence
+        self.real = self._support / self.total
+        self.born = np.minimum(w.birth * exiting / self.total, self.real)
+        self.dies = np.minimum(w.death * entering / self.total, self.real)
+
+    def ends_per_weight(self) -> np.ndarray:
+        """Times any term of the weights of birth and death, the probability of ending for that reason."""
+        return np.array([self.born / self.weights.birth, self.dies / self.weights.death])
+
+    def _send(
+        self,
+        arriving: np.ndarray,
+        arrives_at: np.ndarray,
+        leaving: np.ndarray,
+        leaves_from: np.ndarray,
+        start: np.ndarray,
+        end: np.ndarray,
+        turns: sparray | None,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The message from each point to each edge that leaves it, and each point's weight of ways in."""
+        w, count = self.weights, len(start)
+        arrived = np.stack([np.bincount(arrives_at, mode, count) for mode in arriving])
+        linked = arrived.sum(axis=0)
+        offer = (w.stay * arrived + w.shares[:, None] * ((1 - w.stay) * linked + start)).take(
+            leaves_from, axis=1
+        )
+        if turns is not None:
+            fresh = w.shares[-1] * ((1 - w.stay) * linked + start)
+            offer[-1] = w.stay * (turns @ arriving[-1]) + fresh[leaves_from]
+        taken = np.einsum("ke,ke->e", offer, leaving)
+        ending, continuing = (linked + start) * end, np.bincount(leaves_from, taken, count)
+        self._support = ending + continuing
+        offer /= (continuing[leaves_from] - taken) + (ending + self._absence)[leaves_from]
+        return offer, linked + start
+
+    def _weigh_hypotheses(self) -> None:
+        """The alternative to a whole is nothing or both parts; that to a part is nothing or the whole."""
+        whole, first, second = self.points.hypotheses.T
+        if len(whole):
+            support, clutter = self._support, self.weights.clutter
+            one, none = self._presence[whole], (1 - self.points.score[whole]) * clutter[whole]
+            two = self._presence[first] / np.sqrt(clutter[first] * clutter[second])
+            self._absence[whole] = (none + two * support[first] * support[second]) / one
+            self._absence[first] = (none + one * support[whole]) / (two * support[second])
+            self._absence[second] = (none + one * support[whole]) / (two * support[first])

@@ -1,0 +1,180 @@
+"""Points, and the candidate links between them."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from deeptrack_e2e.data.detections import Detections
+
+Similarity = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Points:
+    """Detections in order of frame, with what the linker needs to know about each.
+
+    Attributes:
+        row: The detection's row number, by which its appearance are asked for.
+        noise: The variance of its position along one axis.
+        before: How many frames were observed before its own; `after` likewise.
+        flow: The displacement to the next frame that it shares with its neighbours.
+        spread: The variance of its neighbours' steps, relative to the usual one.
+        hypotheses: One row for each spot that may be two: the whole and its two parts.
+        corners: The lowest and highest coordinates in the field of view.
+        density: The number of real objects in a unit of `volume`.
+    """
+
+    row: np.ndarray
+    frame: np.ndarray
+    position: np.ndarray
+    score: np.ndarray
+    noise: np.ndarray
+    before: np.ndarray
+    after: np.ndarray
+    flow: np.ndarray
+    spread: np.ndarray
+    hypotheses: np.ndarray
+    corners: tuple[np.ndarray, np.ndarray]
+    density: float
+    volume: float
+
+    def __len__(self) -> int:
+        return len(self.row)
+
+    @classmethod
+    def of(
+        cls, detections: Detections, uncertainty: np.ndarray | None, frame_shape: tuple[int, ...] | None
+    ) -> Points:
+        row, frame = np.arange(len(detections)), detections.frame.astype(np.intp)
+        position, part_of = detections.position.astype(float), detections.part_of
+        score = np.clip(detections.score.astype(float), 0, 1)
+        parts = np.flatnonzero(part_of >= 0)
+        pairs = parts[np.argsort(part_of[parts], kind="stable")].reshape(-1, 2)
+        hypotheses = np.column_stack([part_of[pairs[:, 0]], pairs])
+        if frame_shape is None:
+            low, high = np.array([(axis.min(), axis.max()) for axis in position.T]).T
+        else:
+            low, high = np.full(len(frame_shape), -0.5), np.array(frame_shape) - 0.5
+        # Points along a line, or all in one place, still stand in a field of some width.
+        volume = float(np.prod(np.maximum(high - low, 0.1 * np.max(high - low) or 1)))
+        count = max(score[part_of < 0].sum() / (np.count_nonzero(np.diff(frame)) + 1), 1)
+        return cls(
+            row=row,
+            frame=frame,
+            position=position,
+            score=score,
+            noise=np.zeros(len(row)) if uncertainty is None else uncertainty.astype(float) ** 2,
+            before=frame - frame[0],
+            after=frame[-1] - frame,
+            flow=np.zeros(position.shape),
+            spread=np.ones(len(row)),
+            hypotheses=hypotheses,
+            corners=(low, high),
+            density=count / volume,
+            volume=volume,
+        )
+
+    def rows_between(self, first: int, last: int) -> slice:
+        """The rows of a range of frames, both ends included."""
+        return slice(*np.searchsorted(self.frame, [first, last + 1]).tolist())
+
+    def __getitem__(self, chosen: np.ndarray) -> Points:
+        """Some of the points, by a mask or by rising row numbers. Parts must come with their whole."""
+        rows = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
+        columns = ("row", "frame", "position", "score", "noise", "before", "after", "flow", "spread")
+        hypotheses = np.searchsorted(
+            rows, self.hypotheses[np.isin(self.hypotheses[:, 1], rows, kind="table")]
+        )
+        return replace(
+            self, hypotheses=hypotheses, **{name: getattr(self, name).take(rows, axis=0) for name in columns}
+        )
+
+    def excerpt(self, rows: np.ndarray) -> Points:
+        """The points of some runs of whole frames, as if nothing else had been observed."""
+        points, starts = self[rows], np.diff(rows, prepend=-2) > 1
+        frame, run = points.frame, np.cumsum(starts) - 1
+        return replace(
+            points, before=frame - frame[starts][run], after=frame[np.roll(starts, -1)][run] - frame
+        )
+
+    @cached_property
+    def margins(self) -> np.ndarray:
+        """How far inside the field of view the flow had each point a frame ago, and will have it, (2, N)."""
+        low, high = self.corners
+        carried = np.stack([self.position - self.flow, self.position + self.flow])
+        inside = np.minimum(carried - low, high - carried)
+        return np.maximum(np.minimum.reduce(list(np.moveaxis(inside, -1, 0))), 0)
+
+    def presence(self) -> np.ndarray:
+        """Each point's probability from its own frame alone, a whole excluding its parts."""
+        whole, first, second = self.hypotheses.T
+        presence = self.score.copy()
+        presence[first] = presence[second] = np.minimum(self.score[first], 0.995 * self.score[whole])
+        presence[whole] -= presence[first]
+        return presence
+
+
+@dataclass(frozen=True)
+class Edges:
+    """Links from `source` points to `target` points `gap` frames later, `step` away from the flow."""
+
+    source: np.ndarray
+    target: np.ndarray
+    gap: np.ndarray
+    step: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.source)
+
+    def __getitem__(self, chosen: np.ndarray) -> Edges:
+        rows = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
+        return Edges(*(column.take(rows, axis=0) for column in vars(self).values()))
+
+    @classmethod
+    def concatenate(cls, pieces: Sequence[Edges]) -> Edges:
+        nothing = np.empty(0, np.intp)
+        pieces = [piece for piece in pieces if len(piece)] or [
+            cls(nothing, nothing, nothing, np.empty((0, 1)))
+        ]
+        return cls(*map(np.concatenate, zip(*(vars(piece).values() for piece in pieces), strict=True)))
+
+    def squared_lengths(self, points: Points) -> np.ndarray:
+        """Of the whole displacements, flow included."""
+        moved = points.position.take(self.target, axis=0) - points.position.take(self.source, axis=0)
+        return np.einsum("ed,ed->e", moved, moved)
+
+    def successions(self, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """All pairs of edges in which the first ends where the second starts, among `count` points."""
+        order = np.argsort(self.source, kind="stable")
+        degree = np.bincount(self.source, minlength=count)
+        repeats = degree[self.target]
+        first = np.arange(len(self)).repeat(repeats)
+        offset = (np.cumsum(degree) - degree)[self.target] - (np.cumsum(repeats) - repeats)
+        return first, order[offset[first] + np.arange(len(first))]
+
+
+def nearest(
+    frame: np.ndarray,
+    position: np.ndarray,
+    at_frame: np.ndarray,
+    at: np.ndarray,
+    count: int,
+    reach: float = np.inf,
+) -> np.ndarray:
+    """The `count` nearest points in the frame of each query; `len(frame)` where there are fewer."""
+    if not len(frame) or not len(at):
+        return np.full((len(at), count), len(frame))
+    # One tree serves all frames, which lie further apart in it than any search reaches.
+    width = 2 * (max(position.max(), at.max()) - min(position.min(), at.min())) + 1
+    tree = cKDTree(np.column_stack([frame * 2 * width, position]), balanced_tree=False, compact_nodes=False)
+    queries = np.column_stack([at_frame * 2 * width, at])
+    return tree.query(queries, count, distance_upper_bound=min(reach, width))[1].reshape(len(at), count)
+
+
+def by_frame(frame: np.ndarray, rows: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    """Group rows, which are in order of frame, by frame."""
+    frames, starts = np.unique(frame[rows], return_index=True)
+    return zip(frames.tolist(), np.split(rows, starts[1:]), strict=False)

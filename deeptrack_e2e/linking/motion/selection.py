@@ -1,0 +1,46 @@
+"""Which points are real, and which links to make."""
+
+import numpy as np
+
+from deeptrack_e2e.linking.assignment import match_by_gap
+from deeptrack_e2e.linking.motion.candidates import nearest_pairs
+from deeptrack_e2e.linking.motion.points import Edges, Points
+
+# A link this probable is made unless a better one is in its way.
+WORTH_LINKING = 0.3
+# However rare one-frame objects are in a video, being alone cuts a spot's odds by no more than this.
+LONE_ODDS = 0.15
+
+
+def select(
+    points: Points, real: np.ndarray, edges: Edges, probability: np.ndarray, threshold: float, guess: bool
+) -> tuple[np.ndarray, np.ndarray, Edges, np.ndarray]:
+    """Which points to keep and their links, each with probabilities. To `guess` is to link in doubt."""
+    kept, score = _real_points(points, real, threshold)
+    gain = (probability - WORTH_LINKING * (not guess)) * (kept[edges.source] & kept[edges.target])
+    chosen = match_by_gap(edges, gain, len(points))
+    return kept, score, edges[chosen], probability[chosen]
+
+
+def joined_within(points: Points, kept: np.ndarray, links: Edges, search_range: float) -> Edges:
+    """Also link loose ends in neighbouring frames: a given search range overrules the fitted motion."""
+    rows = np.flatnonzero(kept)
+    edges = nearest_pairs(
+        points, np.setdiff1d(rows, links.source), np.setdiff1d(rows, links.target), {1: np.inf}
+    )
+    gain = search_range**2 - edges.squared_lengths(points)
+    return Edges.concatenate([links, edges[match_by_gap(edges, gain, len(points))]])
+
+
+def _real_points(points: Points, real: np.ndarray, threshold: float) -> tuple[np.ndarray, np.ndarray]:
+    """The probable points, with one hypothesis of each spot that may be two, and each point's probability."""
+    whole, first, second = points.hypotheses.T
+    two = (real[first] + real[second]) / 2
+    score = np.maximum(real, LONE_ODDS * points.score / (LONE_ODDS * points.score + 1 - points.score))
+    score[whole] = np.maximum(score[whole], real[whole] + two)
+    kept, split = score >= threshold, two > real[whole]
+    kept[first] = kept[second] = kept[whole] & split
+    kept[whole] &= ~split
+    # If the spot is one object after all, one of its two parts is still right.
+    score[first] = score[second] = two + real[whole] / 2
+    return kept, np.minimum(score, 1)

@@ -1,0 +1,1 @@
+"""The time-symmetric linker: objects are linked where their local tracks agree."""

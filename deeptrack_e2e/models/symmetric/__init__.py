@@ -1,0 +1,1 @@
+"""The time-symmetric segmenter and tracker."""

@@ -1,0 +1,1 @@
+"""From raw pixels to what the networks see."""

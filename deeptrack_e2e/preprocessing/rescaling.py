@@ -1,0 +1,87 @@
+"""Frames of cells as the segmenter sees them: at its own scale, with no background and unit contrast."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+import cv2
+import numpy as np
+
+from deeptrack_e2e.io.frames import Video
+from deeptrack_e2e.preprocessing.normalisation import flatten, noise_level, reduce, without_holes
+
+_BACKGROUND_BLOCK, _CONTRAST_BLOCK = 32, 24
+_BRIGHTEST = 30
+_NOISES_A_CONTRAST = 2.0
+
+
+def zoomed_shape(shape: Sequence[int], zoom: float) -> tuple[int, int]:
+    """The frame's (H, W) at a zoom."""
+    return max(round(shape[0] * zoom), 8), max(round(shape[1] * zoom), 8)
+
+
+def resize(image: np.ndarray, shape: Sequence[int]) -> np.ndarray:
+    """An image (H, W[, C]) at another size, with the same outer edges."""
+    if image.shape[:2] == tuple(shape):
+        return image
+    smoothing = cv2.INTER_AREA if shape[0] < image.shape[0] else cv2.INTER_LINEAR
+    return cv2.resize(image, (shape[1], shape[0]), interpolation=smoothing).reshape(*shape, *image.shape[2:])
+
+
+def with_channels(planes: np.ndarray, channels: int) -> np.ndarray:
+    """Grey from colour, or grey three times over, to suit a model."""
+    if len(planes) == channels:
+        return planes
+    return planes[:3].mean(axis=0, keepdims=True, dtype="float32").repeat(channels, axis=0)
+
+
+def read_planes(video: Video, index: int, channels: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A frame (C, H, W) as a model of grey or of RGB takes it, then all its channels, and the tracked one."""
+    every = video.channels(index)
+    grey = every[0] if len(every) == 1 else video[index]
+    return with_channels(every if channels > 1 and video.coloured else grey[None], channels), every, grey
+
+
+def flat_planes(planes: np.ndarray, zoom: float) -> np.ndarray:
+    """Planes (C, H, W) as one frame (h, w, C) at a zoom, less a background of several cells' width."""
+    shape = zoomed_shape(planes.shape[1:], zoom)
+    flat = [flatten(resize(without_holes(plane), shape), block=_BACKGROUND_BLOCK) for plane in planes]
+    return np.stack(flat, axis=-1)
+
+
+def contrast_level(flat_frames: Sequence[np.ndarray]) -> float:
+    """The contrast of the parts of the frames that hold something, however much of them is empty."""
+    smooth = [cv2.medianBlur(np.ascontiguousarray(frame.mean(axis=-1)), 3) for frame in flat_frames]
+    blocks = np.concatenate([_deviations(frame) for frame in smooth])
+    blocks = blocks[blocks > 1e-6 * blocks.max()]
+    if not len(blocks):
+        return 1.0
+    busy = blocks[blocks > min(3 * np.quantile(blocks, 0.1), 0.5 * blocks.max())]
+    return float(np.quantile(busy, 0.7, weights=busy, method="inverted_cdf"))
+
+
+def contrast_above_noise(flat_frames: Sequence[np.ndarray], zoom: float) -> float:
+    """The same, but an empty field's noise is not blown up until it looks like cells."""
+    # Enlarging smooths the noise, so it is measured in the camera's pixels.
+    noise = noise_level([reduce(frame.mean(axis=-1), math.ceil(zoom - 0.25) or 1) for frame in flat_frames])
+    return max(contrast_level(flat_frames), _NOISES_A_CONTRAST * noise)
+
+
+def in_contrast_units(flat: np.ndarray, contrast: float) -> np.ndarray:
+    """Scale a flattened frame, and cap hot pixels."""
+    return np.clip(flat * np.float32(1 / contrast), -_BRIGHTEST, _BRIGHTEST)
+
+
+def typical_diameter(areas: np.ndarray) -> float:
+    """That of the cell that the median cell pixel belongs to, which buds and specks hardly affect."""
+    return float(2 * np.sqrt(np.quantile(areas, 0.5, weights=areas, method="inverted_cdf") / np.pi))
+
+
+def cell_diameter(labels: Iterable[np.ndarray]) -> float | None:
+    """The typical diameter of the cells in some label frames, if there are any."""
+    areas = np.concatenate([np.unique(frame[frame > 0], return_counts=True)[1] for frame in labels])
+    return typical_diameter(areas) if len(areas) else None
+
+
+def _deviations(frame: np.ndarray) -> np.ndarray:
+    variance = reduce(frame**2, _CONTRAST_BLOCK) - reduce(frame, _CONTRAST_BLOCK) ** 2
+    return np.sqrt(np.maximum(variance, 0)).ravel()

@@ -1,0 +1,1 @@
+"""Runs work: exported networks, tiles, threads and Dask."""
