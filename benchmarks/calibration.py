@@ -2,7 +2,7 @@
 
     python benchmarks/calibration.py [regions buds]
 
-Prints `WEIGHTS` for `detection/cells/segmentation.py` and for `linking/lineage/budding.py`.
+Prints the `region_weights` of `CellSpec`, and `WEIGHTS` for `linking/lineage/budding.py`.
 """
 
 import sys
@@ -13,15 +13,14 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.spatial import cKDTree
 
+from deeptrack_e2e.api.networks import load_network
+from deeptrack_e2e.assembly.options import Options
+from deeptrack_e2e.assembly.parts import pipeline_for
 from deeptrack_e2e.detection.cells.segmentation import Maps
 from deeptrack_e2e.io.video import open_video
-from deeptrack_e2e.kinds import survey
-from deeptrack_e2e.linking import budding
-from deeptrack_e2e.linking.windows import DetectionStore
+from deeptrack_e2e.linking.lineage import budding
 from deeptrack_e2e.models.symmetric.samples import prepare
-from deeptrack_e2e.options import Options
-from deeptrack_e2e.runtime.batches import find_all
-from deeptrack_e2e.runtime.network import load_network
+from deeptrack_e2e.runtime.batches import Workers, detect_all
 from deeptrack_e2e.simulate import Habit, varied_cells, varied_yeast
 from deeptrack_e2e.simulate.named import with_truth
 
@@ -31,17 +30,17 @@ SEED = 500
 AREA_SHARES = (1, 0.85, 0.7)
 # What common sense expects of each cue. Simulated colonies are tidier than real ones, so it is held to.
 BUD_PRIOR = np.array([4.0, -10.0, -10.0, -10.0, 5.0, 3.0, -4.0, -3.0, -3.0, 2.0, -3.0, 3.0])
-Lessons = tuple[np.ndarray, np.ndarray, np.ndarray]
+Examples = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
-def regions() -> Lessons:
+def regions() -> Examples:
     """Every region that the segmenters find, and whether it matches a true cell at an IoU above 0.5."""
     np.random.seed(SEED)
     cues, right = [], []
     for name, pipeline in (("yeast", varied_yeast(1)), ("cells", varied_cells(1))):
         network = load_network(name)
         for _ in range(400):
-            (frame,), (truth,), *_ = prepare(*pipeline.update()()[:2], network.card["diameter"], 1)
+            (frame,), (truth,), *_ = prepare(*pipeline.update()()[:2], network.spec.diameter, 1)
             labels, found = Maps.of(frame.astype("float32"), network).regions(truth.shape)
             shared = np.zeros((len(found) + 1, truth.max() + 1))
             np.add.at(shared, (labels, truth), 1)
@@ -51,7 +50,7 @@ def regions() -> Lessons:
     return np.vstack(cues), np.concatenate(right), np.arange(sum(map(len, right)))
 
 
-def buds() -> Lessons:
+def buds() -> Examples:
     """Every newcomer's candidates in tracked colonies, with and without necks, and with tighter outlines."""
     rng, cues, right, groups = np.random.default_rng(SEED), [], [], []
     for number in range(16):
@@ -59,8 +58,10 @@ def buds() -> Lessons:
         name, frames = ("yeast-phase", "yeast-brightfield")[number % 2], round(1.6 * habit.cycle)
         video, truth = with_truth(name, frames=frames, side=224, count=14, habit=habit, seed=SEED + number)
         with open_video(video) as opened:
-            kind = survey(opened, load_network("yeast"), Options())
-            found, true = kind.link(DetectionStore(find_all(opened, kind)), None).columns, truth.columns
+            pipeline = pipeline_for(load_network("yeast"), Options())
+            settings = pipeline.detector.fit(opened)
+            detections = detect_all(opened, pipeline.detector, settings, Workers())
+            found, true = pipeline.link(detections, settings, opened).columns, truth.columns
         places = (np.c_[table["frame"] * 1e4, table["y"], table["x"]] for table in (true, found))
         distance, row = cKDTree(next(places)).query(next(places))
         identity, parent = (np.where(distance < 5, true[key][row], -2) for key in ("particle", "parent"))
@@ -93,5 +94,5 @@ def fitted(
 if __name__ == "__main__":
     fits = {"regions": (regions, 0, 0.05), "buds": (buds, BUD_PRIOR, 2.0)}
     for name in sys.argv[1:] or fits:
-        batch_of, prior, firmness = fits[name]
-        print(name, fitted(*batch_of(), prior, firmness), flush=True)
+        examples, prior, firmness = fits[name]
+        print(name, fitted(*examples(), prior, firmness), flush=True)

@@ -19,7 +19,7 @@ import tifffile
 from timing import PROGRAM, measured, print_table
 
 from deeptrack_e2e import Tracks, link, track
-from deeptrack_e2e.linking.assignment import components
+from deeptrack_e2e.data.edges import components
 from deeptrack_e2e.linking.symmetric.kalman import kalman_links
 from deeptrack_e2e.linking.symmetric.similarity import SIMILARITIES
 from deeptrack_e2e.metrics import mask_metrics

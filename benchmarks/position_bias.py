@@ -17,7 +17,7 @@ from canvases import SIDE, canvases, cells, digits
 from matplotlib.figure import Figure
 from timing import print_table
 
-from deeptrack_e2e import layers, zoo
+from deeptrack_e2e import layers
 from deeptrack_e2e._tensorflow import keras, tf
 from deeptrack_e2e.bias import measure_bias
 from deeptrack_e2e.detection.cells.segmentation import Maps
@@ -25,6 +25,8 @@ from deeptrack_e2e.metrics import mask_metrics
 from deeptrack_e2e.models.symmetric.losses import segmenter_losses
 from deeptrack_e2e.models.symmetric.segmenter import OFFSET_UNIT, Segmenter
 from deeptrack_e2e.models.symmetric.targets import dense_targets
+from deeptrack_e2e.runtime import registry
+from deeptrack_e2e.runtime.network import zoo_network
 
 Rows = Iterator[list[Any]]
 REGIONS = {"centre": (0, 0.3), "edge": (0.7, 1)}
@@ -110,7 +112,8 @@ class CellSegmenter(UNet):
         found = []
         for maps, features in zip(*map(np.asarray, outputs), strict=True):
             planes = (np.ascontiguousarray(plane) for plane in np.moveaxis(maps, -1, 0))
-            regions, score = Maps(*planes, features, features[..., :2] * OFFSET_UNIT).cells((SIDE, SIDE))
+            maps = Maps(*planes, features, features[..., :2] * OFFSET_UNIT)
+            regions, score = maps.cells((SIDE, SIDE), zoo_network("cells").spec)
             found.append(regions * (np.append(0, score) > 0.5)[regions])
         return mask_metrics(found, masks)["segmentation_f"]
 
@@ -181,7 +184,7 @@ def study(kind: type[UNet], regions: tuple[str, ...], cures: tuple[str, ...] = C
 
 def of_zoo() -> Rows:
     yield ["Recall by band", "0 to 0.3", *(f"{low:.1f}" for low, _ in BANDS[3:]), "Largest fall, points"]
-    for name in zoo.manifest():
+    for name in registry.manifest():
         recall = np.mean([measure_bias(name, seed=seed).bands().recall for seed in SEEDS], axis=0)
         centre = float(recall[:3].mean())
         yield [f"`{name}`", centre, *recall.tolist()[3:], round(100 * (centre - recall.min()), 1)]

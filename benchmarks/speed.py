@@ -22,8 +22,8 @@ import tifffile
 from timing import PROGRAM, measured, print_table
 
 import deeptrack_e2e
-from deeptrack_e2e import zoo
 from deeptrack_e2e.metrics import gated_metrics
+from deeptrack_e2e.runtime import registry
 from deeptrack_e2e.simulate import SpotVideo, mie_clips, scene
 
 Rows = Iterator[list[Any]]
@@ -86,9 +86,9 @@ def models(folder: Path) -> Rows:
         "Python, first call, s",
         "Second call, s",
     ]
-    own = shutil.copy(zoo.locate("particles"), folder / "own.keras")
+    own = shutil.copy(registry.locate("particles"), folder / "own.keras")
     colony = scene("yeast-phase", frames=4, side=256, count=40, seed=0).resolve()[0]
-    for model in (*zoo.manifest(), own):
+    for model in (*registry.manifest(), own):
         for frames, side, crowded in ((20, 64, False), (4, 2048, False), (4, 2048, True)):
             if model not in ("yeast", "cells"):
                 video = SpotVideo(frames, (side, side), 5000 if crowded else 4, seed=0).resolve()[0]
@@ -245,7 +245,7 @@ def arithmetic(folder: Path) -> Rows:
     import onnxruntime
     from threadpoolctl import threadpool_limits
 
-    from deeptrack_e2e.runtime.network import load_network
+    from deeptrack_e2e.api.networks import load_network
     from deeptrack_e2e.training.samples import prepare
 
     yield ["On one core", "ms", "GFLOP/s", "Share of a large matrix product's"]

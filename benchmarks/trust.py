@@ -16,8 +16,8 @@ import pandas as pd
 from accuracy import adapted
 from scipy.spatial import cKDTree
 
+from deeptrack_e2e.api.tracking import track
 from deeptrack_e2e.errors import RangeWarning
-from deeptrack_e2e.pipeline import track
 from deeptrack_e2e.simulate.spots import BACKGROUND, film, tracks_of
 
 SIDE, FRAMES, COUNT, WIDTH, STEP = 256, 100, 49, 1.7, 1.0

@@ -9,9 +9,10 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from deeptrack_e2e import __version__, zoo
+from deeptrack_e2e._version import __version__
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.io.suffixes import is_glob, stem_of
+from deeptrack_e2e.runtime import registry
 
 # An estimate stands out if it is this factor away from the batch's median.
 _FACTORS = {"objects": 4, "diameter": 1.4, "noise": 2, "contrast": 2, "step": 2}
@@ -52,7 +53,7 @@ def request_of(video: Path, options: dict[str, Any]) -> dict[str, Any]:
     files = {
         name: _stamp(Path(value))
         for name in ("model", "roi", "settings_from")
-        if (value := options.get(name)) and value not in zoo.manifest()
+        if (value := options.get(name)) and value not in registry.manifest()
     }
     given = {name: value for name, value in options.items() if value is not None}
     return json.loads(

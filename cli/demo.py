@@ -20,8 +20,8 @@ log = logging.getLogger("deeptrack_e2e")
 @click.option("-o", "--output", type=click.Path(path_type=Path), default=".", help="The folder to write to.")
 def demo(output: Path) -> None:
     """Simulate a video and track it. Writes demo.tif, demo.tracks.csv and demo.png."""
+    from deeptrack_e2e.api.tracking import track
     from deeptrack_e2e.metrics import gated_metrics
-    from deeptrack_e2e.pipeline import track
     from deeptrack_e2e.report.picture import save_overlay
     from deeptrack_e2e.simulate import SpotVideo
 

@@ -25,7 +25,7 @@ from deeptrack_e2e.io.suffixes import TABLES, stem_of
 @linking_options
 def link(source: Path, output: Path | None, format: str | None, masks: Path | None, **options: Any) -> None:
     """Join a table of points or a stack of label masks into tracks."""
-    from deeptrack_e2e import api
+    from deeptrack_e2e.api import linking
     from deeptrack_e2e.io.formats import suffix_of
 
     if masks and source.suffix.lower() in TABLES:
@@ -34,4 +34,4 @@ def link(source: Path, output: Path | None, format: str | None, masks: Path | No
         output or Path(f"{stem_of(source)}.tracks{suffix_of(format)}"), format, masks, Extras.take(options)
     )
     result.check([source, *(Path(options[name]) for name in ("images", "roi", "model") if options[name])])
-    result.write(api.link(source, progress=True, **options), options["images"])
+    result.write(linking.link(source, progress=True, **options), options["images"])

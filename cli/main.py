@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from deeptrack_e2e import __version__
+from deeptrack_e2e._version import __version__
 from deeptrack_e2e.cli.bias import bias
 from deeptrack_e2e.cli.demo import demo
 from deeptrack_e2e.cli.edit import edit

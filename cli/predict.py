@@ -8,13 +8,13 @@ from typing import Any
 
 import click
 
-from deeptrack_e2e import zoo
 from deeptrack_e2e.cli.batch import check_not_frames, closing_table, paths_in, request_of
 from deeptrack_e2e.cli.extras import Extras
 from deeptrack_e2e.cli.linking_options import linking_options
 from deeptrack_e2e.cli.results import Result
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.io.atomic import check_output
+from deeptrack_e2e.runtime import registry
 
 log = logging.getLogger("deeptrack_e2e")
 _PATH = click.Path(path_type=Path)
@@ -26,7 +26,9 @@ _CONNECTING_SECONDS = 10
 @click.option(
     "-o", "--output", type=_PATH, show_default="NAME.tracks.csv", help="The tracks, or a folder for them."
 )
-@click.option("--model", metavar="NAME|FILE", show_default=zoo.DEFAULT, help="A zoo name or a .keras file.")
+@click.option(
+    "--model", metavar="NAME|FILE", show_default=registry.DEFAULT, help="A zoo name or a .keras file."
+)
 @click.option("--diameter", type=float, show_default="estimated", help="The objects' width in pixels.")
 @click.option(
     "--polarity",
@@ -60,7 +62,7 @@ def predict(
 
     With several, -o and --masks are folders, finished videos are skipped, and a bad one stops no other.
     """
-    from deeptrack_e2e.many import track_many
+    from deeptrack_e2e.api.tracking import track_many
 
     extras, format, masks = Extras.take(options), options.pop("format"), options.pop("masks")
     check_not_frames(videos)
@@ -106,12 +108,13 @@ def _results(
     options: dict[str, Any],
 ) -> dict[Path, Result]:
     """Each video's outputs, once they are known to be possible."""
+    from deeptrack_e2e.api.networks import chosen_model, load_network
+    from deeptrack_e2e.assembly.options import Options
+    from deeptrack_e2e.data.spec import CellSpec
     from deeptrack_e2e.io.formats import is_tracks_folder, suffix_of
-    from deeptrack_e2e.pipeline import resolve
-    from deeptrack_e2e.runtime.network import load_network
 
-    model = resolve(**options)[0]
-    zoo.locate(model)
+    model = chosen_model(options["model"], Options.split(**options)[0])
+    registry.locate(model)
     one_file = len(videos) == 1 and output and (not output.is_dir() or is_tracks_folder(output, format))
     paths = (
         [output] if one_file and output else paths_in(output or Path(), videos, f".tracks{suffix_of(format)}")
@@ -126,14 +129,13 @@ def _results(
     inputs = [*videos, *(Path(options[name]) for name in ("roi", "model") if options[name])]
     for result in results.values():
         result.check(inputs)
-    if masks and load_network(model).card["kind"] != "cells":
+    if masks and not isinstance(load_network(model).spec, CellSpec):
         raise InputError(f"{model} finds points and no masks; for cells, give --model cells or --model yeast")
     return results
 
 
 def _preview(videos: tuple[Path, ...], output: Path | None, options: dict[str, Any]) -> None:
-    from deeptrack_e2e.pipeline import resolve
-    from deeptrack_e2e.preview import preview
+    from deeptrack_e2e.api.preview import preview
 
     if output and len(videos) == 1 and output.suffix.lower() == ".png":
         paths = [output]
@@ -142,7 +144,7 @@ def _preview(videos: tuple[Path, ...], output: Path | None, options: dict[str, A
         paths = paths_in(folder or Path(), videos, ".preview.png")
     for video, path in zip(videos, paths, strict=True):
         check_output(path, videos)
-        for message in preview(video, *resolve(**options), path):
+        for message in preview(video, path, **options):
             log.warning("Warning: %s", message)
         log.info("Wrote %s. Leave out --preview to track the whole video.", path)
 

@@ -80,7 +80,7 @@ def _say_what_was_used(tracks: Tracks) -> None:
         log.info(
             "Used the spots inside glowing bodies. For the bodies, give their --diameter or --model cells."
         )
-    if len(tracks) and "step" in used:
+    if len(tracks) and "memory" in used:
         options = [
             f"--{name.replace('_', '-')} {_short(used[name])}"
             for name in _OPTIONS

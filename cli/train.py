@@ -40,7 +40,7 @@ def _check(output: Path, inputs: list[Path | None], **sources: Any) -> None:
 
 def _export(model: Path) -> None:
     """While TensorFlow is loaded anyway, so that the first `predict` need not wait for it."""
-    from deeptrack_e2e.runtime.network import load_network
+    from deeptrack_e2e.api.networks import load_network
 
     load_network(model)
 

@@ -120,7 +120,7 @@ def test_a_cluster_brings_back_masks_and_errors(client, tmp_path):
 
 def test_a_long_video_outlives_a_killed_worker(client, tmp_path, monkeypatch):
     tifffile.imwrite(tmp_path / "long.tif", SpotVideo(300, (128, 128), 15, seed=0).resolve()[0])
-    monkeypatch.setattr(batches, "PIXELS_A_BATCH", 3 * 128**2)
+    monkeypatch.setattr("deeptrack_e2e.data.video.PIXELS_A_BATCH", 3 * 128**2)
     monkeypatch.setattr(batches, "BATCHES_A_TASK", 1)
     local, (worker, process) = track(tmp_path / "long.tif"), client.run(os.getpid).popitem()
     killed = []

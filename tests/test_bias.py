@@ -8,10 +8,11 @@ import tifffile
 
 from deeptrack_e2e import InputError, load, track
 from deeptrack_e2e._tensorflow import keras
+from deeptrack_e2e.api.networks import load_network
 from deeptrack_e2e.bias import measure_bias
 from deeptrack_e2e.layers import to_toroidal
 from deeptrack_e2e.runtime import tiles
-from deeptrack_e2e.runtime.network import Network, load_network
+from deeptrack_e2e.runtime.network import Network
 from deeptrack_e2e.simulate import RandomShift, SpotVideo, mie_clips, scene
 
 L = keras.layers
@@ -101,7 +102,7 @@ def test_bias_finds_a_blind_margin_and_none_in_the_default_model(run):
     def blind_at_the_edges(frames):
         return healthy.graphs["detect"](np.pad(frames[:, 6:-6, 6:-6], [(0, 0), (6, 6), (6, 6), (0, 0)]))
 
-    blind = measure_bias(Network({"detect": blind_at_the_edges}, healthy.card, bytes), video)
+    blind = measure_bias(Network({"detect": blind_at_the_edges}, healthy.spec, bytes), video)
     assert blind.bands().recall[0.9] < 0.1 < 0.97 < blind.bands().recall[0.3]
     assert np.nanmean(blind.saliency[0]) > 2 * np.nanmean(blind.saliency[2:5, 2:5])
     tifffile.imwrite("video.tif", video, photometric="minisblack")

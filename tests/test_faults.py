@@ -19,10 +19,11 @@ from PIL import Image
 from test_video import write_folder, write_movie
 
 import deeptrack_e2e
-from deeptrack_e2e import InputError, link, track, zoo
+from deeptrack_e2e import InputError, link, track
 from deeptrack_e2e.io.formats import load_settings, load_tracks, record, suffix_of
-from deeptrack_e2e.io.frames import Video
+from deeptrack_e2e.io.frames import StackVideo
 from deeptrack_e2e.io.suffixes import FORMATS
+from deeptrack_e2e.runtime import registry
 
 
 @pytest.fixture
@@ -179,7 +180,7 @@ def test_an_unwritable_output_is_found_before_any_frame_is_read(fault, run, vide
         Path("out").mkdir()
         Path("out/a.csv").touch(0o444 if fault == "read-only file" else 0o644)
         Path("out").chmod(0o555 if fault == "read-only folder" else 0o755)
-    monkeypatch.setattr(Video, "__getitem__", lambda *_: pytest.fail("a frame was read"))
+    monkeypatch.setattr(StackVideo, "__getitem__", lambda *_: pytest.fail("a frame was read"))
     with room_for(0 if fault == "full disk" else 2**30):
         result = run("predict", video, "-o", "out/a.csv")
     assert "can't write out/a.csv" in only_error(result)
@@ -187,7 +188,7 @@ def test_an_unwritable_output_is_found_before_any_frame_is_read(fault, run, vide
 
 @pytest.mark.parametrize("format", ["csv", "ctc"])
 @pytest.mark.parametrize(
-    "during", [(Video, "__getitem__"), (record, "write_sidecar")], ids=["reading", "writing"]
+    "during", [(StackVideo, "__getitem__"), (record, "write_sidecar")], ids=["reading", "writing"]
 )
 def test_ctrl_c_harms_no_earlier_result(during, format, run, video, monkeypatch):
     run("predict", video, "--format", format, "--frames", ":3")
@@ -216,7 +217,7 @@ def test_a_files_name_stays_text_in_every_output(name, run, video):
 
 
 def test_a_truncated_model_gets_one_line(run, video):
-    Path("cut.keras").write_bytes(zoo.locate("particles").read_bytes()[:50_000])
+    Path("cut.keras").write_bytes(registry.locate("particles").read_bytes()[:50_000])
     assert "cut.keras is damaged" in only_error(run("predict", video, "--model", "cut.keras"))
 
 
@@ -237,7 +238,10 @@ def test_loading_a_model_runs_no_code_from_the_file(where, tmp_path):
         "class_name": "Sequential",
         "config": {"name": "a", "layers": [start, call if where == "layer" else layer]},
     }
-    with zipfile.ZipFile(zoo.locate("particles")) as real, zipfile.ZipFile(tmp_path / "a.keras", "w") as made:
+    with (
+        zipfile.ZipFile(registry.locate("particles")) as real,
+        zipfile.ZipFile(tmp_path / "a.keras", "w") as made,
+    ):
         for name in real.namelist():
             config = json.dumps(call if where == "model" else model)
             made.writestr(name, config if name == "config.json" else real.read(name))

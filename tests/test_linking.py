@@ -9,9 +9,10 @@ from scipy.optimize import linear_sum_assignment
 
 from deeptrack_e2e import InputError
 from deeptrack_e2e.data.detections import Detections
-from deeptrack_e2e.linking import link_entities, windows
+from deeptrack_e2e.linking import link_entities
 from deeptrack_e2e.linking.assignment import match
 from deeptrack_e2e.metrics import gated_metrics
+from deeptrack_e2e.runtime import windows
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -116,7 +117,7 @@ def test_windows_give_the_tracks_of_the_whole(rng, monkeypatch):
     truth = truth[rng.random(len(truth)) > 0.1]
     whole = relink(truth)[0]
     monkeypatch.setattr(windows, "WINDOW_POINTS", 10)
-    monkeypatch.setattr("deeptrack_e2e.linking.entities._PIECE", 5)
+    monkeypatch.setattr("deeptrack_e2e.linking.entities.POINTS_A_BATCH", 5)
     pd.testing.assert_frame_equal(relink(truth)[0], whole)
 
 

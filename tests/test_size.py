@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 
 from deeptrack_e2e import InputError, link, track
-from deeptrack_e2e.linking import entities, windows
-from deeptrack_e2e.runtime import batches, network, tiles
+from deeptrack_e2e.data import detections
+from deeptrack_e2e.data import video as timeline
+from deeptrack_e2e.runtime import network, tiles, windows
 from deeptrack_e2e.simulate import SpotVideo, scene
 
 
@@ -49,7 +50,7 @@ def test_tiled_cells_equal_whole_ones(monkeypatch):
 )
 def test_windowed_tracks_equal_whole_ones(name, model, changes, monkeypatch):
     video = scene(name, frames=150, side=160, count=6, seed=2, **changes).resolve()[0]
-    monkeypatch.setattr(batches, "PIXELS_A_BATCH", 3 * 160**2)
+    monkeypatch.setattr(timeline, "PIXELS_A_BATCH", 3 * 160**2)
     whole = track(video, model, tracking_range=None if name == "spots" else 2)
     cuts, cut = [], windows.DetectionStore.windows
     monkeypatch.setattr(windows.DetectionStore, "sample", lambda store: store.read(range(len(store._spans))))
@@ -64,7 +65,7 @@ def test_windowed_tracks_equal_whole_ones(name, model, changes, monkeypatch):
 
 def test_a_long_video_is_fitted_on_a_sample_from_all_over_it(monkeypatch):
     monkeypatch.setattr(windows, "WINDOW_POINTS", 600)
-    monkeypatch.setattr(entities, "_PIECE", 20)
+    monkeypatch.setattr(timeline, "POINTS_A_BATCH", 20)
     _, truth = SpotVideo(400, (64, 64), 5, step=0.3, seed=3).resolve()
     points = truth.to_dataframe()
     points[["y", "x"]] += 100 * points[["particle"]].to_numpy()
@@ -82,14 +83,14 @@ def test_a_second_call_sets_nothing_up_again(clip, monkeypatch):
 
 
 def test_too_many_objects_in_a_frame_are_refused():
-    points = pd.DataFrame({"frame": 0, "y": np.arange(entities.MOST_A_FRAME + 1), "x": 0})
+    points = pd.DataFrame({"frame": 0, "y": np.arange(detections.MOST_A_FRAME + 1), "x": 0})
     with pytest.raises(InputError, match="the limit is 200000"):
         link(points)
 
 
 def test_a_stage_jump_is_found_in_a_window_that_the_fit_did_not_see(monkeypatch):
     monkeypatch.setattr(windows, "WINDOW_POINTS", 1200)
-    monkeypatch.setattr(entities, "_PIECE", 50)
+    monkeypatch.setattr(timeline, "POINTS_A_BATCH", 50)
     points = SpotVideo(200, (200, 200), 25, step=0.4, seed=3).resolve()[1].to_dataframe()
     points.loc[points.frame > 65, "x"] += 30
     assert link(points).count == 25

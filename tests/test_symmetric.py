@@ -9,11 +9,11 @@ import tifffile
 
 from deeptrack_e2e import InputError, link, load, track
 from deeptrack_e2e._tensorflow import keras
+from deeptrack_e2e.api.networks import load_network
 from deeptrack_e2e.linking.symmetric.similarity import LocalTracks
 from deeptrack_e2e.metrics import mask_metrics
 from deeptrack_e2e.models import SymmetricTracker
 from deeptrack_e2e.models.symmetric.annotated import read_annotated
-from deeptrack_e2e.runtime.network import load_network
 from deeptrack_e2e.simulate import scene
 
 
@@ -50,7 +50,7 @@ def test_a_zoo_model_is_fine_tuned_on_a_few_annotated_frames(colony, run):
     options = "--data", "video.tif", "--labels", "labels.tif", "--model", "yeast", "--epochs", 2
     assert run("train", "symmetric", *options, "--tracking-range", 2).exit_code == 0
     tuned = load("model.keras")
-    assert (tuned.card()["lineage"], tuned.card()["tracking_range"]) == ("budding", 2)
+    assert (tuned.spec().lineage, tuned.spec().tracking_range) == ("budding", 2)
     assert not np.array_equal(tuned.trainable_weights[0], load("yeast").trainable_weights[0])
     assert mask_metrics(tuned.track(video).label_frames(), labels)["segmentation_f"] > 0.9
 
@@ -84,7 +84,7 @@ def test_the_export_computes_what_the_keras_model_does(name):
     features = both("segment", rng.normal(size=(1, 45, 61, 1)))["features"]
     embedding = both("draw", features, np.c_[np.zeros(12), rng.uniform(0, 44, (12, 2))])["embedding"]
     both("step", embedding[:3], embedding[3:6], np.array([embedding] * 3), rng.uniform(1, 2, (3, 5)))
-    assert exported.card == defined.card
+    assert exported.spec == defined.spec
 
 
 def test_the_networks_do_the_work(colony):

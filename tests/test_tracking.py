@@ -172,8 +172,8 @@ def test_spots_that_all_look_double_are_not_all_split():
     position[1::3] += 1
     part_of = np.where(np.arange(3 * count) % 3, np.arange(3 * count) // 3 * 3, -1)
     score = np.where(part_of < 0, 1, np.repeat(np.linspace(0.6, 0.95, count), 3))
-    measurements = {"diameter": np.full(3 * count, 6), "polarity": np.ones(3 * count)}
-    detections = Detections(np.zeros(3 * count), position, score, part_of, measurements)
+    features = {"diameter": np.full(3 * count, 6), "polarity": np.ones(3 * count)}
+    detections = Detections(np.zeros(3 * count), position, score, part_of, features=features)
     sparse, crowded = (Population().with_overlaps_limited(detections, (side, side)) for side in (2000, 30))
     assert len(sparse.weigh(detections).likelier()) <= count + 6
     assert len(crowded.weigh(detections).likelier()) == 2 * count

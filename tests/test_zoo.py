@@ -3,9 +3,10 @@ import hashlib
 import numpy as np
 import pytest
 
-from deeptrack_e2e import load, zoo
+from deeptrack_e2e import load
+from deeptrack_e2e.api.networks import load_network
 from deeptrack_e2e.models import MVAETracker
-from deeptrack_e2e.runtime.network import load_network
+from deeptrack_e2e.runtime import registry
 from deeptrack_e2e.training.samples import prepare
 from deeptrack_e2e.zoo.recipes import RECIPES
 from deeptrack_e2e.zoo.scoring import on_mie
@@ -13,12 +14,12 @@ from deeptrack_e2e.zoo.scoring import on_mie
 PARTICLE_MODELS = ("particles", "mvae-mie")
 
 
-@pytest.mark.parametrize("name", zoo.manifest())
+@pytest.mark.parametrize("name", registry.manifest())
 def test_the_files_are_those_in_the_manifest(name):
     assert name in RECIPES
-    assert set(zoo.manifest()[name]["sha256"]) == {f"{name}.keras", f"{name}.onnx.zip"}
-    for file, digest in zoo.manifest()[name]["sha256"].items():
-        content = (zoo.FOLDER / file).read_bytes()
+    assert set(registry.manifest()[name]["sha256"]) == {f"{name}.keras", f"{name}.onnx.zip"}
+    for file, digest in registry.manifest()[name]["sha256"].items():
+        content = (registry.FOLDER / file).read_bytes()
         assert hashlib.sha256(content).hexdigest() == digest
         assert len(content) < 5e6
 
@@ -32,7 +33,7 @@ def test_the_export_computes_what_the_keras_model_does(name, clip):
     assert ours.keys() == theirs.keys()
     for key in ours:
         np.testing.assert_allclose(ours[key], theirs[key], rtol=1e-3, atol=1e-3)
-    assert exported.card == defined.card
+    assert exported.spec == defined.spec
 
 
 def test_mvae_mie_beats_the_thesis_and_its_attention_links_alone():

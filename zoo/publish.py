@@ -6,14 +6,15 @@ from typing import Any
 
 import click
 
-from deeptrack_e2e import zoo
-from deeptrack_e2e.detection.cells.size import LARGEST_ZOOM, ZOOMS
+from deeptrack_e2e.data.spec import LARGEST_ZOOM, CellSpec
+from deeptrack_e2e.detection.cells.size import ZOOMS
 from deeptrack_e2e.detection.particles.size import REDUCTIONS
 from deeptrack_e2e.models.loading import load
+from deeptrack_e2e.runtime import registry
 from deeptrack_e2e.runtime.network import EXPORT_SUFFIX, checksum
 from deeptrack_e2e.zoo.scoring import on_cells, on_mie, on_spots, on_yeast
 
-_CARDS = {
+_ENTRIES = {
     "particles": (
         "Spots, beads and rings, bright or dark. Frames are rescaled to suit it.",
         (on_spots, on_mie),
@@ -26,33 +27,33 @@ _CARDS = {
 
 
 @click.command()
-@click.argument("name", type=click.Choice(list(_CARDS)))
+@click.argument("name", type=click.Choice(list(_ENTRIES)))
 def main(name: str) -> None:
     """Copy NAME.keras from the current folder into the zoo, export it and score it."""
-    weights, graph = zoo.FOLDER / f"{name}.keras", zoo.FOLDER / f"{name}{EXPORT_SUFFIX}"
+    weights, graph = registry.FOLDER / f"{name}.keras", registry.FOLDER / f"{name}{EXPORT_SUFFIX}"
     shutil.copyfile(weights.name, weights)
     network = load(weights).network()
     graph.write_bytes(network.exported())
-    description, scorers = _CARDS[name]
-    card = zoo.manifest().setdefault(name, {})
+    description, scorers = _ENTRIES[name]
+    entry = registry.manifest().setdefault(name, {})
     scores = {scene: figures for scorer in scorers for scene, figures in scorer(name).items()}
-    card |= {
+    entry |= {
         "description": description,
         "recipe": f"python -m deeptrack_e2e.zoo.recipes {name}",
         "sha256": {path.name: checksum(path) for path in (weights, graph)},
-        "valid_range": {"diameter_px": _diameters(network.card)},
+        "valid_range": {"diameter_px": _diameters(network.spec)},
         "scores": {
             scene: {key: round(value, 4) for key, value in row.items()} for scene, row in scores.items()
         },
     }
-    (zoo.FOLDER / "manifest.json").write_text(json.dumps(zoo.manifest(), indent=2) + "\n", "utf-8")
+    (registry.FOLDER / "manifest.json").write_text(json.dumps(registry.manifest(), indent=2) + "\n", "utf-8")
 
 
-def _diameters(card: dict[str, Any]) -> list[float]:
-    if card["kind"] == "cells":
-        return [round(card["diameter"] / LARGEST_ZOOM), round(1.4 * card["diameter"] / ZOOMS[0])]
-    low, high = card["diameter_range"]
-    return [low, high * (card["reduction"] or REDUCTIONS[-1])]
+def _diameters(spec: Any) -> list[float]:
+    if isinstance(spec, CellSpec):
+        return [round(spec.diameter / LARGEST_ZOOM), round(1.4 * spec.diameter / ZOOMS[0])]
+    low, high = spec.diameter_range
+    return [low, high * (spec.reduction or REDUCTIONS[-1])]
 
 
 if __name__ == "__main__":

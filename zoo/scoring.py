@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import cKDTree
 
+from deeptrack_e2e.api.tracking import track
 from deeptrack_e2e.metrics import gated_metrics, mask_metrics, thesis_metrics
-from deeptrack_e2e.pipeline import track
 from deeptrack_e2e.simulate import SpotVideo, mie_clips
 from deeptrack_e2e.simulate.named import with_truth
 from deeptrack_e2e.simulate.spots import tracks_of

@@ -9,12 +9,14 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
-from deeptrack_e2e import zoo
+from deeptrack_e2e.api.networks import load_network
 from deeptrack_e2e.bias.saliency import saliency_differences
 from deeptrack_e2e.bias.views import Views
 from deeptrack_e2e.data.detections import Detections
+from deeptrack_e2e.data.spec import CellSpec
 from deeptrack_e2e.io.video import open_video
-from deeptrack_e2e.runtime.network import Network, load_network
+from deeptrack_e2e.runtime import registry
+from deeptrack_e2e.runtime.network import Network
 from deeptrack_e2e.runtime.parallel import on_threads
 from deeptrack_e2e.tracks import Tracks
 
@@ -57,7 +59,7 @@ class Bias:
         """Draw the map, the bands and the saliency differences."""
         from deeptrack_e2e.bias.picture import save_bias
 
-        save_bias(self, Path(path))
+        save_bias(self.sightings, self.bands(), self.saliency, self.side, Path(path))
 
 
 def measure_bias(model: Any, video: Any = None, seed: int = 0, **selection: Any) -> Bias:
@@ -124,10 +126,10 @@ def _simulation(model: Any, network: Network, seed: int) -> tuple[np.ndarray, Tr
     from deeptrack_e2e.simulate.named import with_truth
     from deeptrack_e2e.simulate.spots import tracks_of
 
-    if network.card["kind"] == "cells":
-        name = "yeast-phase" if network.card["lineage"] == "budding" else "nuclei"
+    if isinstance(network.spec, CellSpec):
+        name = "yeast-phase" if network.spec.lineage == "budding" else "nuclei"
         return with_truth(name, frames=12, side=384, count=60, seed=seed)
-    if isinstance(model, str) and model in zoo.manifest() and model.endswith("-mie"):
+    if isinstance(model, str) and model in registry.manifest() and model.endswith("-mie"):
         np.random.seed(seed)
         clips = mie_clips(sequence_length=1, image_size=160, with_positions=True)
         frames, positions = zip(*(clips.update()() for _ in range(12)), strict=True)
@@ -135,6 +137,6 @@ def _simulation(model: Any, network: Network, seed: int) -> tuple[np.ndarray, Tr
         for row, (places,) in zip(paths, positions, strict=True):
             row[: len(places)] = places
         return np.concatenate(frames), tracks_of(paths)
-    low, high = network.card["diameter_range"] or (5, 5)
-    width = min((low * high) ** 0.5 * (network.card["reduction"] or 1) / 3, 6)
+    low, high = network.spec.diameter_range or (5, 5)
+    width = min((low * high) ** 0.5 * (network.spec.reduction or 1) / 3, 6)
     return SpotVideo(12, (320, 320), round(250 / width**2), width, seed=seed).resolve()

@@ -1,12 +1,11 @@
 """Which pixels a model's certainty of an object rests on, and how that changes as the object moves."""
 
 from itertools import pairwise, product
-from typing import Any
 
 import numpy as np
 from scipy.special import logit
 
-from deeptrack_e2e.bias.views import Views
+from deeptrack_e2e.bias.views import View, Views
 from deeptrack_e2e.runtime.parallel import on_threads
 
 SHIFTS = 7
@@ -50,7 +49,7 @@ def _saliency(views: Views, target: np.ndarray, shift: tuple[float, float]) -> n
     return odds[0] - odds[1:]
 
 
-def _blanked(view: Any, box: tuple[slice, slice]) -> Any:
-    for part in view if isinstance(view, tuple) else (view,):
+def _blanked(view: View, box: tuple[slice, slice]) -> View:
+    for part in view:
         part[(..., *box)] = np.nanmedian(part, axis=(-2, -1), keepdims=True)
     return view

@@ -1,18 +1,20 @@
 """Small views of a video, in which the same objects come to lie at any place."""
 
 from itertools import compress
-from typing import Any
 
 import numpy as np
 
+from deeptrack_e2e.api.preview import found_in_frame
+from deeptrack_e2e.assembly.options import Options
+from deeptrack_e2e.assembly.parts import pipeline_for
 from deeptrack_e2e.data.detections import Detections
+from deeptrack_e2e.data.video import Frames, Video
 from deeptrack_e2e.errors import InputError
-from deeptrack_e2e.io.frames import Video
-from deeptrack_e2e.kinds import survey
-from deeptrack_e2e.linking.windows import DetectionStore
-from deeptrack_e2e.options import Options
 from deeptrack_e2e.runtime.network import Network
 from deeptrack_e2e.tracks import Tracks
+
+# The tracked image, then its channels if the model reads those.
+type View = list[np.ndarray]
 
 _FRAMES = 12
 _DIAMETERS_A_SIDE, _SMALLEST_SIDE = 6, 64
@@ -35,19 +37,18 @@ class Views:
     """
 
     def __init__(self, video: Video, network: Network, truth: Tracks | None = None):
-        self._kind = kind = survey(video, network, Options())
+        pipeline = pipeline_for(network, Options())
+        self._detector, self._settings = pipeline.detector, pipeline.detector.fit(video)
         self._frames, self._masks, objects = [], [], []
         for number, index in enumerate(video.spread(_FRAMES)):
-            self._frames.append(kind.read(video, index))
-            known = (
-                kind.link(DetectionStore([kind.find(self._frames[-1:], index)]), 1)
-                if truth is None
-                else truth
-            )
-            known = known.take(known.columns["frame"] == index)
+            self._frames.append(video.read(range(index, index + 1), self._settings.all_channels))
+            if truth is None:
+                known = found_in_frame(pipeline, self._settings, video, index, neighbours=0)
+            else:
+                known = truth.take(truth.columns["frame"] == index)
             objects.append(np.c_[np.full(len(known), number), known.columns["y"], known.columns["x"]])
             self._masks += list(known.masks or [])
-        self.diameter, self.objects = kind.diameter or 5.0, np.concatenate(objects)
+        self.diameter, self.objects = self._settings.diameter or 5.0, np.concatenate(objects)
         # Those at the video's own edge are cut, and could only ever be seen in the outer bands.
         places = self.objects[:, 1:]
         whole = (np.minimum(places, np.subtract(video.shape, 1) - places) >= self.diameter).all(axis=1)
@@ -59,13 +60,12 @@ class Views:
             raise InputError(
                 f"{video.name} is too small to move a view over; sides must be {1.5 * self.side:.0f} or more"
             )
-        self.shape, kind.shape = video.shape, (self.side, self.side)
+        self.shape = video.shape
 
-    def cut(self, frame: int, corner: np.ndarray) -> Any:
-        """A view, as the model reads a frame."""
-        box = (..., *(slice(start, start + self.side) for start in corner))
-        read = self._frames[frame]
-        return tuple(part[box].copy() for part in read) if isinstance(read, tuple) else read[box].copy()
+    def cut(self, frame: int, corner: np.ndarray) -> View:
+        """A view of a frame."""
+        (rows, columns), read = (slice(start, start + self.side) for start in corner), self._frames[frame]
+        return [part[..., rows, columns].copy() for part in (*read.images, *read.channels)]
 
     def expected(self, frame: int, corner: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The rows of the objects in a view, and their places there: of a cell, that of its visible part."""
@@ -80,10 +80,12 @@ class Views:
         rows = rows[np.isfinite(places[rows, 0])]
         return rows, places[rows]
 
-    def find(self, views: list[Any]) -> Detections:
+    def find(self, views: list[View]) -> Detections:
         """The candidates in some views."""
-        return self._kind.find(views, 0)
+        images, channels = [view[0] for view in views], [view[-1] for view in views]
+        frames = Frames(range(len(views)), images, channels, self._frames[0].coloured)
+        return self._detector.detect(frames, self._settings)
 
     def accepted(self, candidates: Detections) -> np.ndarray:
         """The rows of those that pass on their own view's evidence."""
-        return self._kind.alone(candidates)
+        return self._settings.refitted(candidates, (self.side, self.side)).rescored(candidates).likelier()

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from deeptrack_e2e.data.edges import EdgeTable
 from deeptrack_e2e.data.masks import Masks
 from deeptrack_e2e.errors import InputError
 
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class TrackGraph:
-    """Linked objects: one row for each object in each frame where it was seen.
+    """A table of points, one for each object in each frame where it was seen, and the edges between them.
 
     Attributes:
         columns: The table, starting with `frame, particle, y, x, score`.
@@ -46,6 +47,15 @@ class TrackGraph:
             return range(*self.settings["frames"])
         frame = self.columns["frame"]
         return range(min(0, int(frame.min(initial=0))), int(frame.max(initial=-1)) + 1)
+
+    @property
+    def edges(self) -> EdgeTable:
+        """The links between rows. They are stored as `particle`, `parent` and `merged_into`."""
+        return EdgeTable.of(self.columns)
+
+    def with_edges(self, edges: EdgeTable) -> Self:
+        """The same points, linked by these edges."""
+        return replace(self, columns=edges.identified(self.columns))
 
     def take(self, rows: np.ndarray) -> Self:
         """Some of the rows, by row numbers or by a boolean array."""

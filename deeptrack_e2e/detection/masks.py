@@ -1,43 +1,80 @@
 """Stacks of label masks, from any segmenter."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import ClassVar
 
 import cv2
 import numpy as np
 
+from deeptrack_e2e.data.detections import Columns, Detections, size_features
 from deeptrack_e2e.data.masks import Mask, Masks
-from deeptrack_e2e.data.regions import in_region, intensity_columns, measure
+from deeptrack_e2e.data.protocols import DetectorSettings
+from deeptrack_e2e.data.regions import intensity_columns, measure
+from deeptrack_e2e.data.video import Frames, Video
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.io.formats.labels import numbered, whole_labels
-from deeptrack_e2e.io.frames import Video
-from deeptrack_e2e.runtime.parallel import on_threads
+from deeptrack_e2e.preprocessing.normalisation import without_holes
+from deeptrack_e2e.runtime.batches import Workers, detect_all
 
 # What thresholding tools write for the foreground.
 BINARY = (1, 255, 65535)
 
 
-def measure_masks(
-    labels: Video, images: Video | None = None, split_binary: bool = True
-) -> tuple[dict[str, np.ndarray], Masks]:
-    """A row for each object in each frame, with its shape, its `label` and any intensities; and its mask."""
+@dataclass(frozen=True, kw_only=True)
+class PhotometrySettings(DetectorSettings):
+    """Of a detector that measures every channel."""
 
-    def read(index: int) -> tuple[Any, ...]:
-        return index, labels[index], *((images[index], images.channels(index)) if images else ())
+    all_channels: ClassVar[bool] = True
 
-    def describe(job: tuple[Any, ...]) -> dict[str, np.ndarray]:
-        frame, mask, *planes = job
-        ids, names = objects_in(mask, labels.name, split_binary)
-        columns = {"frame": np.full(len(names), frame), **measure(ids), "label": names}
-        centres = np.c_[columns["y"], columns["x"]]
-        columns |= intensity_columns(ids, planes[0], planes[1], centres) if planes else {}
-        inside = in_region(labels.region, centres)
-        return {name: values[inside] for name, values in columns.items()}
 
+@dataclass(frozen=True)
+class MaskDetector:
+    """The objects in a stack of `labels`. If it is run on another video, that is measured too.
+
+    Attributes:
+        keep_ids: Whether the labels are the tracks. Otherwise a binary mask is split into its pieces.
+    """
+
+    labels: Video
+    keep_ids: bool = False
+
+    def fit(self, video: Video) -> DetectorSettings:
+        return DetectorSettings() if video is self.labels else PhotometrySettings()
+
+    def detect(self, frames: Frames, settings: DetectorSettings) -> Detections:
+        pieces, images = [], frames if settings.all_channels else None
+        for index, image in frames:
+            ids, names = objects_in(
+                self.labels[index] if images else image, self.labels.name, not self.keep_ids
+            )
+            found = detections_of(ids, index, images, label=names)
+            found.measurements.update(y=found.position[:, 0], x=found.position[:, 1], score=found.score)
+            found.measurements.update({"particle": names.astype(int)} if self.keep_ids else {})
+            pieces.append(found)
+        return Detections.concatenate(pieces)
+
+
+def detections_of(
+    labels: np.ndarray, index: int, frames: Frames | None = None, **more: np.ndarray
+) -> Detections:
+    """Labels 1 to n of a frame, with their shapes, `more` columns, and their intensities in `frames`."""
+    columns = measure(labels) | more
+    position, masks = np.c_[columns.pop("y"), columns.pop("x")], columns.pop("mask")
+    if frames is not None:
+        at = frames.indices.index(index)
+        columns |= intensity_columns(labels, without_holes(frames.images[at]), frames.channels[at], position)
+    features = {"stable": size_features(columns["area"])}
+    return Detections.in_frame(index, position, measurements=columns, features=features, masks=masks)
+
+
+def measure_masks(labels: Video, split_binary: bool = True) -> tuple[Columns, Masks]:
+    """A row for each object in each frame, with its shape and its `label`; and its mask."""
     masks, tables = Masks(labels.shape), []
-    for table in on_threads(describe, map(read, range(len(labels)))):
-        masks.extend(map(Mask.unpack, table.pop("mask")))
-        tables.append(table)
-    return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}, masks
+    for found in detect_all(labels, MaskDetector(labels, not split_binary), DetectorSettings(), Workers()):
+        masks.extend(map(Mask.unpack, () if found.masks is None else found.masks))
+        tables.append({"frame": found.frame, **found.measurements})
+    names = [name for name in tables[0] if name not in ("particle", "score")]
+    return {name: np.concatenate([table[name] for table in tables]) for name in names}, masks
 
 
 def objects_in(mask: np.ndarray, name: str, split_binary: bool = True) -> tuple[np.ndarray, np.ndarray]:

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from deeptrack_e2e.data.video import Video
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.io.formats.ctc import track_file
 from deeptrack_e2e.io.formats.labels import whole_labels, with_ignored
 from deeptrack_e2e.io.formats.mots import Instances
-from deeptrack_e2e.io.frames import Video
 from deeptrack_e2e.io.outlines import Outlines
 from deeptrack_e2e.io.stack import parsing
 from deeptrack_e2e.io.video import open_labels, open_video

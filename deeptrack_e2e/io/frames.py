@@ -1,13 +1,13 @@
 """A video: the selected frames of a stack."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cached_property
 from threading import Lock
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
-from deeptrack_e2e.data.calibration import Calibration
+from deeptrack_e2e.data.video import Video
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.io.axes import Layout
 from deeptrack_e2e.io.selection import Box
@@ -16,42 +16,17 @@ from deeptrack_e2e.io.stack import Stack, first_line
 Reader = Callable[[tuple[int, ...]], np.ndarray]
 
 
-class Video:
-    """Grey frames (H, W), read one at a time in their stored type. Use it in a `with` block.
+class StackVideo(Video):
+    """The frames of a stack that a layout, frame numbers and a box select."""
 
-    Attributes:
-        shape: The (H, W) of the frames that it gives, and `whole_shape` of those in the file.
-        numbers: Each frame's number in the file, which has `whole_length` frames.
-        box: Where its frames lie in the file's.
-        region: None, or a boolean (H, W) that is true where objects are wanted.
-        source: The file's name, or None for an array.
-        selection: The keywords of `open_video` that chose these frames, as JSON can hold them.
-    """
-
-    calibration = Calibration()
-    source: str | None = None
     owns_file = True
 
     def __init__(self, stack: Stack, layout: Layout, numbers: range, box: Box, region: np.ndarray | None):
+        super().__init__(numbers)
         self._stack, self._layout, self._lock = stack, layout, Lock()
-        self.numbers, self.box, self.region = numbers, box, region
-        self.name, self.length, self.whole_shape = stack.name, len(numbers), stack.shape
-        self.shape: tuple[int, ...] = tuple(side.stop - side.start for side in box)
+        self.name, self.whole_shape, self.box, self.region = stack.name, stack.shape, box, region
+        self.shape = tuple(side.stop - side.start for side in box)
         self.whole_length = 1 if layout.time is None else stack.sizes[layout.time]
-        self.pixels = self.length * self.shape[0] * self.shape[1]
-        self.selection: dict[str, Any] = {}
-
-    def __len__(self) -> int:
-        return self.length
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def __iter__(self) -> Iterator[np.ndarray]:
-        return (self[index] for index in range(self.length))
 
     def __getitem__(self, index: int) -> np.ndarray:
         if self._layout.colour is None:
@@ -59,7 +34,6 @@ class Video:
         return self._frame(index, self._stack.read)[..., self._layout.colour]
 
     def channels(self, index: int) -> np.ndarray:
-        """Every channel or colour of a frame, (C, H, W). Grey that was saved as RGB is one channel."""
         if (axis := self._layout.channels) is not None:
             count = self._stack.sizes[axis]
             return np.stack([self._frame(index, self._stack.read_grey, channel) for channel in range(count)])
@@ -70,15 +44,9 @@ class Video:
 
     @property
     def coloured(self) -> bool:
-        """Whether the frames are the grey of a coloured video, whose R, G and B `channels` gives."""
         return self._layout.channels is None and self._layout.colour is None and self._has_colour
 
-    def spread(self, count: int) -> list[int]:
-        """Up to `count` frame numbers, evenly from the first to the last."""
-        return np.linspace(0, self.length - 1, min(count, self.length)).round().astype(int).tolist()
-
     def close(self) -> None:
-        """Release the file, if one is open."""
         if self.owns_file:
             self._stack.close()
 
@@ -123,7 +91,7 @@ class Video:
         return plane[self.box].astype(plane.dtype.newbyteorder("="), copy=False)
 
 
-class LabelVideo(Video):
+class LabelVideo(StackVideo):
     """Frames of labels, whose numbers are never averaged or looked up in a palette."""
 
     def __init__(self, video: Video):

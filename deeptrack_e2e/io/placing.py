@@ -1,16 +1,17 @@
 """From the frames and pixels that were selected back to those of the file, and on to µm and seconds."""
 
+import os
 from dataclasses import replace
 
 from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.data.masks import Masks
-from deeptrack_e2e.io.frames import Video
+from deeptrack_e2e.data.video import Timeline
 
 
-def in_source(tracks: TrackGraph, video: Video) -> TrackGraph:
+def in_source(tracks: TrackGraph, video: Timeline) -> TrackGraph:
     """Tracks that were found in `video`, with the file's frame numbers, pixels and calibration."""
     columns, masks, numbers = dict(tracks.columns), tracks.masks, video.numbers
-    top, left = (side.start for side in video.box)
+    top, left = [side.start for side in video.box] or (0, 0)
     if (numbers.start, numbers.step) != (0, 1):
         columns["frame"] = columns["frame"].astype("int64", copy=False) * numbers.step + numbers.start
     for axis, offset in (("y", top), ("x", left)):
@@ -21,9 +22,13 @@ def in_source(tracks: TrackGraph, video: Video) -> TrackGraph:
         moved = (replace(mask, top=mask.top + top, left=mask.left + left) for mask in masks)
         masks = Masks(video.whole_shape, moved)
     settings = tracks.settings | {
-        "source": video.source,
-        "frames": [numbers.start, numbers[-1] + 1, numbers.step],
-        "shape": list(video.whole_shape),
+        "source": video.source and os.path.abspath(video.source),
+        "frames": [numbers.start, numbers[-1] + 1 if numbers else numbers.start, numbers.step],
+        **(
+            {"shape": list(video.whole_shape), "calibration": video.calibration.describe()}
+            if video.shape
+            else {}
+        ),
         "selection": video.selection,
     }
     placed = replace(tracks, columns=columns, settings=settings, masks=masks)

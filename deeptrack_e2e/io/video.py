@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from deeptrack_e2e.data.video import Video
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.io.axes import Choice, lay_out
-from deeptrack_e2e.io.frames import LabelVideo, Video
+from deeptrack_e2e.io.frames import LabelVideo, StackVideo
 from deeptrack_e2e.io.readers.arrays import NpyStack, stack_of
 from deeptrack_e2e.io.selection import chosen_frames, chosen_region, is_mask_file
 from deeptrack_e2e.io.stack import Stack
@@ -45,7 +46,7 @@ def open_video(
     """
     given = {"channel": channel, "z": z, "position": position, "frames": frames, "roi": roi}
     given = {option: value for option, value in given.items() if value is not None}
-    if isinstance(source, Video) and not given:
+    if isinstance(source, StackVideo) and not given:
         borrowed = copy(source)
         borrowed.owns_file, borrowed.calibration = False, source.calibration.overridden(pixel_size, fps)
         return borrowed
@@ -58,7 +59,7 @@ def open_video(
     except BaseException:
         stack.close()
         raise
-    video = Video(stack, layout, numbers, box, region)
+    video = StackVideo(stack, layout, numbers, box, region)
     video.calibration, video.selection = calibration, _recorded(given, video)
     video.source = os.fspath(source) if isinstance(source, str | PathLike) else None
     return video

@@ -2,9 +2,10 @@
 
 import numpy as np
 from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components, min_weight_full_bipartite_matching
+from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
-from deeptrack_e2e.linking.motion.points import Edges
+from deeptrack_e2e.data.edges import components
+from deeptrack_e2e.linking.edges import Edges
 
 # The solver's time grows with the square of its input, so it gets about this many edges at once.
 BATCH = 2000
@@ -33,12 +34,6 @@ def match_by_gap(edges: Edges, gain: np.ndarray, count: int) -> np.ndarray:
         chosen.append(free[match(edges.source[free], edges.target[free], gain[free])])
         has_next[edges.source[chosen[-1]]] = has_previous[edges.target[chosen[-1]]] = True
     return np.concatenate(chosen)
-
-
-def components(source: np.ndarray, target: np.ndarray, count: int) -> np.ndarray:
-    """Number the connected groups of `count` nodes from 0, in the order of their first nodes."""
-    graph = coo_array((np.ones(len(source), bool), (source, target)), shape=(count, count))
-    return connected_components(graph, directed=False)[1]
 
 
 def _batches(source: np.ndarray, target: np.ndarray) -> list[np.ndarray]:

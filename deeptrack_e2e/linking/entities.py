@@ -1,19 +1,18 @@
 """Detections that are all in memory, linked as a video's are."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from deeptrack_e2e.data.detections import Detections
-from deeptrack_e2e.errors import InputError
-from deeptrack_e2e.linking.gathering import gather
-from deeptrack_e2e.linking.motion.linker import Evidence, MotionLinker, Rules
+from deeptrack_e2e.data.protocols import FieldOfView
+from deeptrack_e2e.data.video import POINTS_A_BATCH
+from deeptrack_e2e.linking.motion.linker import MotionLinker
 from deeptrack_e2e.linking.motion.points import Similarity
-from deeptrack_e2e.linking.windows import DetectionStore
-
-_PIECE = 1000
-MOST_A_FRAME = 200_000
+from deeptrack_e2e.linking.table import LinkedTable
+from deeptrack_e2e.linking.windows import link_windows
+from deeptrack_e2e.runtime.windows import DetectionStore
 
 
 @dataclass(frozen=True)
@@ -21,7 +20,7 @@ class Links:
     """The detections that were kept, and their tracks.
 
     Attributes:
-        rows: Entity row numbers, ordered by frame and then by particle.
+        rows: Row numbers, ordered by frame and then by particle.
         particle: For each of `rows`, its track's id, from 1.
         score: For each of `rows`, the probability that it is real, given the other frames.
         link_score: For each of `rows`, the probability of the link to it. NaN at a track's start.
@@ -37,53 +36,46 @@ class Links:
 
 
 def link_entities(
-    detections: Detections,
+    entities: Detections,
     *,
     similarity: Similarity | None = None,
     features: np.ndarray | None = None,
     uncertainty: np.ndarray | None = None,
-    **rules: Any,
+    frame_shape: tuple[int, ...] | None = None,
+    motion: bool = True,
+    **options: Any,
 ) -> Links:
-    """Decide which detections are real and join them. The keywords are those of `Evidence` and `Rules`."""
+    """Decide which detections are real and join them.
 
-    def evidence_of(window: Detections) -> Evidence:
+    Args:
+        entities: The candidates, weak ones included, in any order.
+        similarity: For two arrays of row numbers, logits from -10 to 10 of how alike they look.
+        features: The `stable` features of `Detections`, and `uncertainty` is as there.
+        frame_shape: The field of view. By default, the smallest box around the detections.
+        motion: If false, positions are not used and the similarity decides.
+        **options: Those of `MotionLinker`.
+    """
+
+    def in_window(window: Detections, with_motion: bool) -> Similarity | None:
         row = window.measurements["row"]
-        return Evidence(
-            window,
-            similarity and (lambda first, second: similarity(row[first], row[second])),
-            None if features is None else features[row],
-            None if uncertainty is None else uncertainty[row],
-        )
+        return similarity and (lambda first, second: similarity(row[first], row[second]))
 
-    given, store = Rules(**rules), DetectionStore(_pieces(detections))
-    linker = MotionLinker(store.sample(), evidence_of, given)
-    table = gather(store, linker, lambda window, rows: {"row": window.measurements["row"][rows]})
-    table.keep(table.confirmed(given.threshold))
-    columns, settings = table.columns, linker.settings(table.step, table.longest)
-    return Links(columns["row"], columns["particle"], columns["score"], columns["link_score"], settings)
-
-
-def check_crowd(count: int) -> None:
-    """Refuse a frame with more objects than the linker has room for."""
-    if count > MOST_A_FRAME:
-        raise InputError(
-            f"a frame has {count} objects, and the limit is {MOST_A_FRAME}; track a part with --roi"
-        )
-
-
-def _pieces(detections: Detections) -> list[Detections]:
-    """Runs of whole frames in order, which know their rows."""
-    order = np.argsort(detections.frame, kind="stable")
-    frame, place = detections.frame[order].astype(np.int64), np.argsort(order, kind="stable")
-    check_crowd(int(np.unique(frame, return_counts=True)[1].max(initial=0)))
-    starts = np.unique(np.append(0, np.searchsorted(frame, frame[::_PIECE])))
-    pieces = []
-    for start, stop in zip(starts, [*starts[1:], len(order)], strict=True):
-        rows, part_of = order[start:stop], detections.part_of[order[start:stop]]
-        part_of = np.where(part_of < 0, -1, place[part_of] - start)
-        pieces.append(
-            Detections(
-                frame[start:stop], detections.position[rows], detections.score[rows], part_of, {"row": rows}
-            )
-        )
-    return pieces
+    found = replace(
+        entities,
+        frame=entities.frame.astype(np.int64),
+        measurements={"row": np.arange(len(entities))},
+        uncertainty=entities.uncertainty if uncertainty is None else uncertainty,
+        features=entities.features if features is None else {"stable": features},
+    )[np.argsort(entities.frame, kind="stable")]
+    starts = np.unique(np.searchsorted(found.frame, found.frame[POINTS_A_BATCH::POINTS_A_BATCH]))
+    store = DetectionStore(found[rows] for rows in np.split(np.arange(len(found)), starts))
+    linker = MotionLinker(link_by="both" if motion else "attention", similarity=in_window, **options)
+    settings = linker.fit(store.sample(), FieldOfView(frame_shape or ()))
+    table = LinkedTable.of(link_windows(store, linker, settings), store, ())
+    table.keep(table.confirmed(settings.threshold or 0))
+    rows, particle, score, link_score = (
+        table.columns[name] for name in ("row", "particle", "score", "link_score")
+    )
+    return Links(
+        rows, particle, score, link_score, {"step": table.step} | settings.covering(table.longest).record()
+    )

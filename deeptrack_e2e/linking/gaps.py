@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from deeptrack_e2e.data.edges import successive_rows
 from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.data.masks import Mask, Masks
 from deeptrack_e2e.data.regions import SHAPE_COLUMNS, shape_of
-from deeptrack_e2e.linking.lineage.parents import successive_rows
 
 # These describe the track or the link, and not the missed object.
 _CARRIED = ("particle", "parent", "parent_score", "link_score")

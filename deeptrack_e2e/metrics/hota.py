@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from deeptrack_e2e.linking.assignment import components
+from deeptrack_e2e.data.edges import components
 from deeptrack_e2e.metrics.pairs import Pairs
 
 _THRESHOLDS = np.arange(1, 20) / 20 - 1e-12

@@ -1,20 +1,24 @@
 """What every tracker can do: train on a pipeline, track, and be saved."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from os import PathLike
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, Self
 
 import numpy as np
 
 from deeptrack_e2e._tensorflow import keras, tf
+from deeptrack_e2e.assembly.options import Options
+from deeptrack_e2e.assembly.runs import detect_with, track_with, warn
+from deeptrack_e2e.data.spec import ModelSpec
 from deeptrack_e2e.errors import InputError, check_choice
 from deeptrack_e2e.io.atomic import atomic, check_output
 from deeptrack_e2e.layers.blocks import Tensor
 from deeptrack_e2e.models.export import export
-from deeptrack_e2e.pipeline import detect, track
+from deeptrack_e2e.runtime.batches import Workers
 from deeptrack_e2e.runtime.network import Graph, Network
 from deeptrack_e2e.tracks import Tracks
 from deeptrack_e2e.training.callbacks import Progress, Schedule
@@ -26,14 +30,20 @@ Graphs = dict[str, tuple[Callable[..., dict[str, Tensor]], list[tf.TensorSpec]]]
 
 
 class Tracker(keras.Model):
-    """A compiled functional graph. A subclass wires it and gives `graphs`, `card`, `dataset` and `losses_of`.
+    """A compiled functional graph. A subclass wires it and gives `graphs`, `spec`, `dataset` and `losses_of`.
 
     Args:
         inputs: The graph's input.
         outputs: The graph's output.
         keywords: The subclass's arguments, which are saved as its configuration.
         name: Keras's name for the model.
+
+    Attributes:
+        calibration: The values of its `ModelSpec` that were fitted to its weights, and are saved with them.
+            The class's stand in until there are any, as in the files of 0.1.0.
     """
+
+    calibration: Mapping[str, Any] = MappingProxyType({})
 
     def __init__(self, inputs: Any, outputs: Any, keywords: dict[str, Any], name: str | None = None):
         super().__init__(inputs=inputs, outputs=outputs, name=name)
@@ -49,9 +59,15 @@ class Tracker(keras.Model):
         """The functions that tracking runs, by name, each with its inputs. They are what is exported."""
         raise NotImplementedError
 
-    def card(self) -> dict[str, Any]:
-        """What tracking must know besides, as JSON can hold it. `kind` names its `inference.kinds.Kind`."""
-        return {"tile_scale": math.inf} if self.keywords.get("padding") == "toroidal" else {}
+    def spec(self) -> ModelSpec:
+        """What tracking must know besides."""
+        raise NotImplementedError
+
+    def _shared_spec(self) -> dict[str, Any]:
+        return {
+            **self.calibration,
+            "tile_scale": math.inf if self.keywords.get("padding") == "toroidal" else 1.0,
+        }
 
     def dataset(self, x: Any, y: Any, rng: np.random.Generator) -> Dataset:
         """How to make batches from what `fit` was given."""
@@ -62,7 +78,7 @@ class Tracker(keras.Model):
         raise NotImplementedError
 
     def calibrate(self, samples: Sequence[Any]) -> None:
-        """After training, measure on its samples what the card should say."""
+        """After training, measure on its samples what the spec should say."""
 
     def compile(self, optimizer: Any = None, **kwargs: Any) -> None:
         """Start afresh with a Keras optimiser, by default Muon. The loss is the model's own."""
@@ -126,23 +142,26 @@ class Tracker(keras.Model):
         return history
 
     def network(self) -> Network:
-        """The model as the tracking road takes it."""
+        """The model as a pipeline takes it."""
         if self._traced is None:
             traced = {name: _on_arrays(*graph) for name, graph in self.graphs().items()}
             # Behind a function, where Keras doesn't look for state to save.
             self._traced = lambda: traced
-        return Network(self._traced(), self.card(), partial(export, self))
+        return Network(self._traced(), self.spec(), partial(export, self))
 
-    def track(self, video: Any, **options: Any) -> Tracks:
+    def track(self, video: Any, *, progress: bool = False, client: Any = None, **options: Any) -> Tracks:
         """Track a video. The options are those of `deeptrack_e2e.track`."""
-        return track(video, self, **options)
+        workers = Workers(client, progress=progress)
+        tracks = track_with(video, self.network(), None, *Options.split(**options), workers)
+        warn(tracks.settings["warnings"])
+        return tracks
 
     def predict_and_detect(self, images: Any, **options: Any) -> list[np.ndarray]:
         """The positions (n, 2: y, x) in each of the images (N, H, W[, 1]), each judged by itself."""
-        return detect(images, self, **options)
+        return detect_with(images, self.network(), **options)
 
     def get_config(self) -> dict[str, Any]:
-        return {**self.keywords, "name": self.name}
+        return {**self.keywords, "name": self.name, "calibration": dict(self.calibration)}
 
     def changed(self, **keywords: Any) -> Self:
         """A copy with the same weights, and other values for keywords that don't shape them."""
@@ -152,7 +171,12 @@ class Tracker(keras.Model):
 
     @classmethod
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
-        return cls(**config)
+        model = cls(**{name: value for name, value in config.items() if name != "calibration"})
+        fitted = {
+            name: tuple(v) if isinstance(v, list) else v for name, v in config.get("calibration", {}).items()
+        }
+        model.calibration = MappingProxyType({**cls.calibration, **fitted})
+        return model
 
     def get_compile_config(self) -> Any:
         # Keras expects to find an optimiser's state wherever it finds its settings.

@@ -1,7 +1,6 @@
 """A tracker's graphs as ONNX, which starts in a fraction of TensorFlow's time."""
 
 import io
-import json
 from functools import partial
 from typing import Any
 from zipfile import ZipFile, ZipInfo
@@ -9,16 +8,16 @@ from zipfile import ZipFile, ZipInfo
 import numpy as np
 
 from deeptrack_e2e._tensorflow import keras, tf
-from deeptrack_e2e.runtime.network import CARD
+from deeptrack_e2e.runtime.network import SPEC
 
 
 def export(model: keras.Model) -> bytes:
-    """An archive of the model's graphs and its card."""
+    """An archive of the model's graphs and its spec."""
     import tf2onnx
 
     content = io.BytesIO()
     with ZipFile(content, "w") as archive:
-        archive.writestr(ZipInfo(CARD), json.dumps(model.card()))
+        archive.writestr(ZipInfo(SPEC), model.spec().dumps())
         for name, (function, inputs) in model.graphs().items():
             graph, _ = tf2onnx.convert.from_function(
                 tf.function(function, autograph=False),

@@ -2,15 +2,15 @@
 
 from os import PathLike
 
-from deeptrack_e2e import zoo
 from deeptrack_e2e._tensorflow import keras
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.models.base import Tracker
+from deeptrack_e2e.runtime import registry
 
 
 def load(model: str | PathLike[str]) -> Tracker:
     """A zoo model by name, or a `.keras` file that a tracker saved. No code in the file is run."""
-    path = zoo.locate(model)
+    path = registry.locate(model)
     try:
         # Absolute, so that Keras never takes the name for an address.
         loaded = keras.saving.load_model(path.absolute(), safe_mode=True)

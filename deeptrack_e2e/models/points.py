@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from itertools import islice
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 
-from deeptrack_e2e import zoo
 from deeptrack_e2e._tensorflow import tf
+from deeptrack_e2e.data.spec import ParticleSpec
 from deeptrack_e2e.detection.particles.candidates import Found
 from deeptrack_e2e.detection.particles.estimation import estimate_normalisation
 from deeptrack_e2e.detection.particles.size import DIAMETERS_A_SIZE
@@ -15,7 +16,7 @@ from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.io.video import open_video
 from deeptrack_e2e.layers.blocks import Tensor
 from deeptrack_e2e.models.base import Graphs, Tracker
-from deeptrack_e2e.runtime.network import load_network
+from deeptrack_e2e.runtime.network import zoo_network
 from deeptrack_e2e.simulate._deeptrack import dt
 from deeptrack_e2e.training.dataset import Dataset
 from deeptrack_e2e.training.known_tracks import read_known
@@ -33,6 +34,9 @@ class PointTracker(Tracker):
         diameter_range: The objects that the model knows, in reduced pixels. `fit` measures it, unless
             `reduction` is None.
     """
+
+    # Measured on `particles`, under the shot noise of a few photons and an EMCCD's spikes.
+    calibration = MappingProxyType({"chance_tracks": 1e-4, "peak_bias": 1.07})
 
     def __init__(
         self,
@@ -60,14 +64,13 @@ class PointTracker(Tracker):
     def graphs(self) -> Graphs:
         return {"detect": (self.detect, [tf.TensorSpec((None, None, None, 1), name="frames")])}
 
-    def card(self) -> dict[str, Any]:
-        return super().card() | {"kind": "particles", **self._scale()}
+    def spec(self) -> ParticleSpec:
+        known = self.diameter_range and (self.diameter_range[0], self.diameter_range[1])
+        return ParticleSpec(**self._shared_spec(), reduction=self.reduction, diameter_range=known)
 
     def get_config(self) -> dict[str, Any]:
-        return super().get_config() | self._scale()
-
-    def _scale(self) -> dict[str, Any]:
-        return {"reduction": self.reduction, "diameter_range": self.diameter_range and [*self.diameter_range]}
+        known = self.diameter_range and [*self.diameter_range]
+        return super().get_config() | {"reduction": self.reduction, "diameter_range": known}
 
     def dataset(self, x: Any, y: Any, rng: np.random.Generator) -> Dataset:
         """`y`, if any, is the positions (B, T, K, 2) in clips, NaN where absent, or a video's tracks."""
@@ -84,7 +87,7 @@ class PointTracker(Tracker):
         with open_video(x) as video:
             # A model that can't go by its own sizes takes on the scale that the default model would choose.
             knows_sizes = self.diameter_range is not None and y is None
-            normalisation = estimate_normalisation(video, load_network(self if knows_sizes else zoo.DEFAULT))
+            normalisation = estimate_normalisation(video, self.spec() if knows_sizes else zoo_network().spec)
             runs, tracks = (read_runs(video), None) if y is None else read_known(video, y)
         self.reduction = normalisation.reduction
         tracks = track_runs(runs, self) if knows_sizes else tracks

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 import cv2
 import numpy as np
 
-from deeptrack_e2e.io.frames import Video
+from deeptrack_e2e.data.video import Frames, Video
 from deeptrack_e2e.preprocessing.normalisation import flatten, noise_level, reduce, without_holes
 
 _BACKGROUND_BLOCK, _CONTRAST_BLOCK = 32, 24
@@ -34,11 +34,18 @@ def with_channels(planes: np.ndarray, channels: int) -> np.ndarray:
     return planes[:3].mean(axis=0, keepdims=True, dtype="float32").repeat(channels, axis=0)
 
 
-def read_planes(video: Video, index: int, channels: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """A frame (C, H, W) as a model of grey or of RGB takes it, then all its channels, and the tracked one."""
-    every = video.channels(index)
-    grey = every[0] if len(every) == 1 else video[index]
-    return with_channels(every if channels > 1 and video.coloured else grey[None], channels), every, grey
+def planes_in(frames: Frames, channels: int) -> list[np.ndarray]:
+    """Frames, each (C, H, W), as a model of grey or of RGB takes them."""
+    coloured = channels > 1 and frames.coloured
+    return [
+        with_channels(planes, channels)
+        for planes in (frames.channels if coloured else [i[None] for i in frames.images])
+    ]
+
+
+def read_planes(video: Video, index: int, channels: int) -> np.ndarray:
+    """The same for one frame of a video."""
+    return planes_in(video.read(range(index, index + 1), channels > 1), channels)[0]
 
 
 def flat_planes(planes: np.ndarray, zoom: float) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from deeptrack_e2e import __version__
+from deeptrack_e2e._version import __version__
 from deeptrack_e2e.analysis import cells, corrections
 from deeptrack_e2e.analysis.diffusion import diffusion
 from deeptrack_e2e.analysis.paths import Paths, filled_in, numbers, track_order

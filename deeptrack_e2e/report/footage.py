@@ -11,8 +11,8 @@ import numpy as np
 
 from deeptrack_e2e.analysis.paths import timeline
 from deeptrack_e2e.data.graph import TrackGraph
+from deeptrack_e2e.data.video import Video
 from deeptrack_e2e.errors import InputError
-from deeptrack_e2e.io.frames import Video
 from deeptrack_e2e.io.selection import is_mask_file
 from deeptrack_e2e.io.video import open_video
 from deeptrack_e2e.report.marks import grey_levels

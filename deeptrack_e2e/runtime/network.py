@@ -2,11 +2,9 @@
 
 import hashlib
 import io
-import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
-from os import PathLike
 from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
@@ -14,56 +12,36 @@ from zipfile import ZipFile
 import numpy as np
 import onnxruntime
 
-from deeptrack_e2e import __version__, zoo
-from deeptrack_e2e.io.atomic import atomic
+from deeptrack_e2e.data.spec import ModelSpec
+from deeptrack_e2e.runtime.registry import DEFAULT, FOLDER
 
-CARD = "card.json"
+SPEC = "spec.json"
 EXPORT_SUFFIX = ".onnx.zip"
 _PROVIDERS = ("CUDAExecutionProvider", "CPUExecutionProvider")
 Graph = Callable[..., dict[str, np.ndarray]]
 
 
 @dataclass(frozen=True)
-class Network:
-    """What the road from video to tracks needs of a model. It travels to other machines as its export.
+class Network[Spec: ModelSpec]:
+    """What tracking needs of a model. It goes to other machines as its export.
 
     Attributes:
         graphs: The functions of `Tracker.graphs`, on arrays. Safe across threads.
-        card: What `Tracker.card` says.
+        spec: What `Tracker.spec` says.
         exported: Gives the export.
     """
 
     graphs: dict[str, Graph]
-    card: dict[str, Any]
+    spec: Spec
     exported: Callable[[], bytes]
-
-    @property
-    def tile_scale(self) -> float:
-        """How large its tiles may be, against the usual."""
-        return self.card.get("tile_scale", 1.0)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return from_export, (self.exported(),)
 
 
-def load_network(model: Any) -> Network:
-    """That of a tracker, a zoo name, or a `.keras` file, which is exported on first use and cached."""
-    if not isinstance(model, str | PathLike):
-        return model if isinstance(model, Network) else model.network()
-    path = zoo.locate(model)
-    if isinstance(model, str) and model in zoo.manifest():
-        return from_export(path.with_suffix(EXPORT_SUFFIX))
-    from platformdirs import user_cache_path
-
-    cache = user_cache_path("deeptrack-e2e", ensure_exists=True)
-    exported = cache / f"{checksum(path)}-{__version__}{EXPORT_SUFFIX}"
-    if not exported.exists():
-        from deeptrack_e2e.models.loading import load
-
-        content = load(path).network().exported()
-        with atomic(exported) as scratch:
-            scratch.write_bytes(content)
-    return from_export(exported)
+def zoo_network(name: str = DEFAULT) -> Network:
+    """That of a shipped model."""
+    return from_export(FOLDER / f"{name}{EXPORT_SUFFIX}")
 
 
 def checksum(path: Path) -> str:
@@ -74,11 +52,11 @@ def checksum(path: Path) -> str:
 
 @lru_cache(maxsize=8)
 def from_export(export: Path | bytes) -> Network:
-    """The network in an archive of ONNX graphs and a card."""
+    """The network in an archive of ONNX graphs and a spec."""
     content = export.read_bytes() if isinstance(export, Path) else export
     with ZipFile(io.BytesIO(content)) as archive:
-        graphs = {Path(name).stem: _runner(archive.read(name)) for name in archive.namelist() if name != CARD}
-        return Network(graphs, json.loads(archive.read(CARD)), lambda: content)
+        graphs = {Path(name).stem: _runner(archive.read(name)) for name in archive.namelist() if name != SPEC}
+        return Network(graphs, ModelSpec.loads(archive.read(SPEC)), lambda: content)
 
 
 def _runner(graph: bytes) -> Graph:

@@ -42,7 +42,7 @@ class Microscope:
         cells = specimen.labels > 0
         depth = max(float(clean[cells].std()) if cells.any() else 0, 0.5 * float(clean.std()), 0.02)
         depth = max(depth, 0.5 * float(np.abs(clean[cells] - 1).mean())) if cells.any() else depth
-        noise = _blurred(self.rng.standard_normal(self.shape, "float32"), self.grain)
+        noise = _blurred(self.rng.standard_normal(self.shape, "float32"), float(self.grain))
         noise *= (
             self.noise
             * depth

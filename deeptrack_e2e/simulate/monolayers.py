@@ -21,8 +21,8 @@ def monolayer(
     outlines = [RADII[np.flatnonzero(np.abs(kind.profile) > 0.3 * abs(kind.peak))[-1]] for kind in kinds]
     spacing = max(_CLOSEST, 2 * np.quantile(outlines, 0.7) * (0.95 + 0.6 * rng.random() ** 2))
     contrast, slack = log_uniform(rng, 5, 100), spacing - 1.8 * np.median(outlines)
-    gains = contrast * rng.choice([-1, 1], p=(0.35, 0.65)) / abs(kinds[0].peak)
-    gains *= np.exp(rng.choice([0.03, 0.2]) * rng.standard_normal(_MOST))
+    gain = contrast * rng.choice([-1, 1], p=(0.35, 0.65)) / abs(kinds[0].peak)
+    gains = gain * np.exp(rng.choice([0.03, 0.2]) * rng.standard_normal(_MOST))
     light, objects = np.zeros((frames, side, side), "float32"), np.full((frames, _MOST, 4), np.nan)
     for frame, labels in zip(light, objects, strict=True):
         for row, position in enumerate(_lattice(rng, side, spacing, slack)):

@@ -116,7 +116,7 @@ def _scene(
     half_lengths = half_length * rng.uniform(0.7, 1.2, len(particles)) if rods else np.zeros(len(particles))
     for frame, labels in zip(light, objects, strict=True):
         canvas = np.zeros((side, side), "complex64" if coherent else "float32")
-        for row, position in _positions(rng, side, len(particles), width, spacing):
+        for row, position in _positions(rng, side, len(particles), width, float(spacing)):
             particle, gain = particles[row], gains[row] * np.exp(flicker * rng.standard_normal())
             axis = (
                 half_lengths[row] * np.sin(rng.uniform(0, np.pi) + np.array([0, np.pi / 2]))

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from deeptrack_e2e.data.video import Video
 from deeptrack_e2e.errors import InputError
-from deeptrack_e2e.io.frames import Video
 from deeptrack_e2e.preprocessing.normalisation import without_holes
 from deeptrack_e2e.tracks import Tracks
 from deeptrack_e2e.training.video_samples import RUN, frames_affordable

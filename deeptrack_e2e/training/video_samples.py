@@ -7,11 +7,10 @@ from typing import Any
 import cv2
 import numpy as np
 
+from deeptrack_e2e.data.video import Video
 from deeptrack_e2e.detection.particles.estimation import Normalisation
 from deeptrack_e2e.detection.particles.size import DIAMETERS_A_SIZE
 from deeptrack_e2e.errors import InputError, RangeWarning
-from deeptrack_e2e.io.frames import Video
-from deeptrack_e2e.pipeline import track
 from deeptrack_e2e.preprocessing.normalisation import without_holes
 from deeptrack_e2e.tracks import Tracks
 from deeptrack_e2e.training.samples import MIN_SIDE
@@ -41,7 +40,7 @@ def track_runs(runs: list[np.ndarray], model: Any) -> list[Tracks]:
     """Each run's tracks. An empty run is no cause for a warning."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", RangeWarning)
-        return [track(run, model) for run in runs]
+        return [model.track(run) for run in runs]
 
 
 def cut_clips(

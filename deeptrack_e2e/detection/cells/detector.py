@@ -1,123 +1,90 @@
-"""How a model of cells finds and links."""
+"""Segments cells with a network, and describes them for its local tracker."""
 
 import math
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import ClassVar
 
 import numpy as np
 
 from deeptrack_e2e.data.detections import Detections
-from deeptrack_e2e.data.graph import TrackGraph
-from deeptrack_e2e.data.masks import Mask, Masks
-from deeptrack_e2e.data.regions import in_region, intensity_columns, measure
+from deeptrack_e2e.data.protocols import DetectorSettings
+from deeptrack_e2e.data.regions import in_region
+from deeptrack_e2e.data.spec import LARGEST_ZOOM, CellSpec
+from deeptrack_e2e.data.video import Frames, Video
 from deeptrack_e2e.detection.cells.segmentation import Maps
-from deeptrack_e2e.detection.cells.size import LARGEST_ZOOM, find_cell_diameter
-from deeptrack_e2e.io.frames import Video
-from deeptrack_e2e.kinds import Kind
-from deeptrack_e2e.linking.gathering import Columns, gather
+from deeptrack_e2e.detection.cells.size import find_cell_diameter
+from deeptrack_e2e.detection.masks import detections_of
 from deeptrack_e2e.linking.lineage.budding import NECK
-from deeptrack_e2e.linking.symmetric.local_tracks import SymmetricLinker
-from deeptrack_e2e.linking.windows import DetectionStore
-from deeptrack_e2e.options import Options
-from deeptrack_e2e.preprocessing.normalisation import without_holes
 from deeptrack_e2e.preprocessing.rescaling import (
     contrast_above_noise,
     flat_planes,
     in_contrast_units,
+    planes_in,
     read_planes,
 )
 from deeptrack_e2e.runtime.network import Network
 
-_SURVEY_PIXELS = 3 * 512**2
+_SAMPLED_PIXELS = 3 * 512**2
 _MARKERS_A_BATCH = 128
-# What the local tracker keeps of each object, which the table doesn't show.
-_HIDDEN = ("embedding", "window", "mask")
 
 
-class Cells(Kind):
-    """Masks, linked where their local tracks agree."""
+@dataclass(frozen=True, kw_only=True)
+class CellSettings(DetectorSettings):
+    """Frames are rescaled by `zoom`, and their intensities divided by `contrast`."""
 
-    def __init__(self, video: Video, network: Network, options: Options, diameter: float | None = None):
-        super().__init__(video, network, options)
-        options.refuse("polarity", "link_by", kind="cells")
-        count, wanted = int(np.clip(_SURVEY_PIXELS // math.prod(video.shape), 2, 6)), network.card["diameter"]
-        frames = [
-            read_planes(video, index, network.card["channels"])[0]
-            for index in video.spread(count + 1)[-count:]
-        ]
-        self.diameter = options.get("diameter") or diameter or find_cell_diameter(frames, network)
-        self.zoom = min(wanted / (self.diameter or wanted), LARGEST_ZOOM)
-        self.contrast = contrast_above_noise([flat_planes(planes, self.zoom) for planes in frames], self.zoom)
-        if self.diameter and self.diameter * self.zoom < wanted / 1.3:
-            self.warnings.append(
-                f"the cells are about {self.diameter:.1f} px wide, and this model needs "
-                f"{wanted / LARGEST_ZOOM:.0f} px: magnify more, or use --model particles"
+    all_channels: ClassVar[bool] = True
+    contrast: float
+    zoom: float = field(repr=False)
+
+
+@dataclass(frozen=True)
+class CellDetector:
+    """Masks with a score. `diameter` is as for `track`."""
+
+    network: Network[CellSpec]
+    diameter: float | None = None
+
+    def fit(self, video: Video) -> CellSettings:
+        count, spec = int(np.clip(_SAMPLED_PIXELS // math.prod(video.shape), 2, 6)), self.network.spec
+        frames = [read_planes(video, index, spec.channels) for index in video.spread(count + 1)[-count:]]
+        diameter = self.diameter or find_cell_diameter(frames, self.network)
+        zoom, warnings = spec.zoom_for(diameter), []
+        if diameter and diameter * zoom < spec.diameter / 1.3:
+            warnings.append(
+                f"the cells are about {diameter:.1f} px wide, and this model needs "
+                f"{spec.diameter / LARGEST_ZOOM:.0f} px: magnify more, or use --model particles"
             )
+        contrast = contrast_above_noise([flat_planes(planes, zoom) for planes in frames], zoom)
+        return CellSettings(diameter=diameter, warnings=tuple(warnings), contrast=contrast, zoom=zoom)
 
-    def read(self, video: Video, index: int) -> Any:
-        return read_planes(video, index, self.network.card["channels"])
+    def detect(self, frames: Frames, settings: CellSettings) -> Detections:
+        pieces = []
+        for (index, image), planes in zip(frames, planes_in(frames, self.network.spec.channels), strict=True):
+            maps = self.maps(planes, settings)
+            labels, score = maps.cells(image.shape, self.network.spec)
+            found = detections_of(labels, index, frames)
+            # Only the local tracker sees a score of 0.
+            found = replace(found, score=score * in_region(frames.region, found.position))
+            pieces.append(self.described(found, maps, image.shape))
+        return Detections.concatenate(pieces)
 
-    def find(self, frames: list[Any], first: int) -> Detections:
-        return Detections.concatenate([self._find(*frame, number=n) for n, frame in enumerate(frames, first)])
+    def maps(self, planes: np.ndarray, settings: CellSettings) -> Maps:
+        """The segmenter's output for a raw frame (C, H, W)."""
+        return Maps.of(in_contrast_units(flat_planes(planes, settings.zoom), settings.contrast), self.network)
 
-    def _find(
-        self, planes: np.ndarray, channels: np.ndarray, grey: np.ndarray, *given: Any, number: int
-    ) -> Detections:
-        frame = in_contrast_units(flat_planes(planes, self.zoom), self.contrast)
-        maps = Maps.of(frame, self.network)
-        labels, score, extra = self.instances(maps, *given)
-        columns = measure(labels) | extra
-        position = np.c_[columns.pop("y"), columns.pop("x")]
-        real = np.where(np.append(0, score)[labels] > 0, labels, 0)
-        columns |= intensity_columns(real, without_holes(grey), channels, position)
-        rescaled = (position + 0.5) * np.divide(frame.shape[:2], self.shape) - 0.5
-        columns |= self._drawn(maps.features, rescaled)
-        count = len(position)
-        return Detections(
-            np.full(count, number),
-            position,
-            score * in_region(self.region, position),
-            np.full(count, -1),
-            columns,
-        )
-
-    def instances(self, maps: Maps, *given: Any) -> tuple[np.ndarray, np.ndarray, Columns]:
-        """Labels from 1, their scores and any further columns. Only the local tracker sees a score of 0."""
-        return *maps.cells(self.shape), {}
-
-    def _drawn(self, features: np.ndarray, markers: np.ndarray) -> Columns:
-        """The embedding of each marked object, and its mask with a row of pixels in each number."""
+    def described(self, found: Detections, maps: Maps, shape: tuple[int, ...]) -> Detections:
+        """With each object's `embedding`, its neck, and its `window`: a mask with a row in each number."""
+        rescaled = (found.position + 0.5) * np.divide(maps.inside.shape, shape) - 0.5
         # One idle marker, since the graph needs some.
-        markers = np.pad(markers, [(0, 1), (1, 0)]).astype("float32")
+        markers = np.pad(rescaled, [(0, 1), (1, 0)]).astype("float32")
         batches = np.array_split(markers, len(markers) // _MARKERS_A_BATCH + 1)
-        drawn = [self.network.graphs["draw"](features[None], batch) for batch in batches]
+        drawn = [self.network.graphs["draw"](maps.features[None], batch) for batch in batches]
         masks, embedding = (
-            np.concatenate([batch[name] for batch in drawn])[:-1] for name in ("masks", "embedding")
+            np.concatenate([each[name] for each in drawn])[:-1] for name in ("masks", "embedding")
         )
-        return {
-            "embedding": embedding,
-            "window": ((masks > 0) @ 2 ** np.arange(masks.shape[-1])).astype("int32"),
-        }
-
-    def alone(self, detections: Detections) -> np.ndarray:
-        return detections.likelier(self.options.get("threshold", 0.5))
-
-    def link(self, store: DetectionStore, threads: int | None) -> TrackGraph:
-        masks = Masks(self.shape)
-
-        def columns(detections: Detections, rows: np.ndarray) -> Columns:
-            masks.extend(map(Mask.unpack, detections.measurements["mask"][rows]))
-            measured = {name: v[rows] for name, v in detections.measurements.items() if name not in _HIDDEN}
-            measured |= dict(zip(NECK, detections.measurements["embedding"][rows, 2:4].T, strict=True))
-            return dict(zip("yx", detections.position[rows].T.round(4), strict=True)) | measured
-
-        linker = SymmetricLinker(self.network, self.options, self.shape, self.zoom, store)
-        table = gather(store, linker, columns, threads)
-        kept = table.confirmed(linker.threshold)
-        table.keep(kept)
-        settings = {
-            "diameter": self.diameter,
-            "contrast": self.contrast,
-            "step": table.step,
-            **linker.settings(),
-        }
-        return TrackGraph(table.columns, settings, masks.take(kept))
+        window = ((masks > 0) @ 2 ** np.arange(masks.shape[-1])).astype("int32")
+        return replace(
+            found,
+            measurements=found.measurements | dict(zip(NECK, embedding[:, 2:4].T, strict=True)),
+            features=found.features | {"embedding": embedding, "window": window},
+        )

@@ -9,7 +9,8 @@ from scipy.spatial import cKDTree
 from scipy.special import expit
 from skimage.segmentation import watershed
 
-from deeptrack_e2e.linking.assignment import components
+from deeptrack_e2e.data.edges import components
+from deeptrack_e2e.data.spec import CellSpec
 from deeptrack_e2e.preprocessing.rescaling import resize
 from deeptrack_e2e.runtime.network import Network
 from deeptrack_e2e.runtime.tiles import tiles
@@ -21,9 +22,6 @@ _SAME_CENTRE = 5.0
 # In rescaled pixels.
 _SMALLEST_AREA = 12
 _GROWN = np.log(300)
-# The log odds that a region is a cell, by its cues: its size, doubt and depth, and how far its offsets miss
-# its centroid. Fitted by `benchmarks/calibration.py`.
-WEIGHTS = np.array([-1.16, -0.48, -8.73, 3.51, -2.79])
 
 
 @dataclass(frozen=True)
@@ -39,7 +37,7 @@ class Maps:
     def of(cls, frame: np.ndarray, network: Network) -> Maps:
         """Of a normalised frame (H, W, C), a tile at a time."""
         whole: dict[str, np.ndarray] = {}
-        for box, own in tiles(frame.shape, network.tile_scale):
+        for box, own in tiles(frame.shape, network.spec.tile_scale):
             for name, (tile, *_) in network.graphs["segment"](np.ascontiguousarray(frame[box])[None]).items():
                 stride = 1 if name == "maps" else 2
                 if name not in whole:
@@ -55,13 +53,13 @@ class Maps:
         inside, depth = cv2.split(whole.pop("maps"))
         return cls(inside, depth, **whole)
 
-    def cells(self, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+    def cells(self, shape: tuple[int, ...], spec: CellSpec) -> tuple[np.ndarray, np.ndarray]:
         """Labels from 1 in a frame of `shape`, and the probability that each is a cell."""
         labels, cues = self.regions(shape)
-        return labels, expit(cues @ WEIGHTS)
+        return labels, expit(cues @ spec.region_weights)
 
     def regions(self, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
-        """The same labels, and what speaks for each being a cell."""
+        """The same labels, and their cues: size, doubt, depth, and how far the offsets miss the centroid."""
         inside, depth = resize(self.inside, shape), resize(self.depth, shape)
         cores = cv2.resize(self._cores(), shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
         labels = watershed(-depth, cores, mask=inside > 0)

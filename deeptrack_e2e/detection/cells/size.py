@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from deeptrack_e2e.data.spec import CellSpec
 from deeptrack_e2e.detection.cells.segmentation import Maps
 from deeptrack_e2e.preprocessing.normalisation import reduce, without_holes
 from deeptrack_e2e.preprocessing.rescaling import (
@@ -16,16 +17,15 @@ from deeptrack_e2e.runtime.network import Network
 from deeptrack_e2e.runtime.parallel import on_threads
 
 ZOOMS = (1 / 8, 1 / 4, 1 / 2, 1, 2)
-LARGEST_ZOOM = 3.0
 _PATCH, _SMALLEST_SIDE = 1024, 24
 _REFINEMENTS = 3
-# Noise that is enlarged this much passes for cells whose mean score is below this. Noisy cells' is above.
-_ENLARGED, _CREDIBLE = 1.5, 0.82
+# Noise that is enlarged this much may pass for cells.
+_ENLARGED = 1.5
 
 
-def find_cell_diameter(frames: Sequence[np.ndarray], network: Network) -> float | None:
+def find_cell_diameter(frames: Sequence[np.ndarray], network: Network[CellSpec]) -> float | None:
     """The typical diameter in pixels of the cells in some frames (C, H, W), or None if they have none."""
-    patches, wanted = [_busiest_patch(planes) for planes in frames], network.card["diameter"]
+    patches, wanted = [_busiest_patch(planes) for planes in frames], network.spec.diameter
     best, diameter = 0.0, None
     for zoom in ZOOMS:
         too_small = zoom < 1 and min(patches[0].shape[1:]) * zoom < _SMALLEST_SIDE
@@ -42,8 +42,8 @@ def find_cell_diameter(frames: Sequence[np.ndarray], network: Network) -> float 
     for _ in range(_REFINEMENTS):
         if diameter is None:
             break
-        areas, score = _cells(patches, network, min(wanted / diameter, LARGEST_ZOOM))
-        if diameter < wanted / _ENLARGED and (score - _CREDIBLE)[score > 0.5].sum() <= 0:
+        areas, score = _cells(patches, network, network.spec.zoom_for(diameter))
+        if diameter < wanted / _ENLARGED and (score - network.spec.credible_score)[score > 0.5].sum() <= 0:
             return None
         earlier, diameter = (
             diameter,
@@ -54,12 +54,16 @@ def find_cell_diameter(frames: Sequence[np.ndarray], network: Network) -> float 
     return diameter
 
 
-def _cells(patches: Sequence[np.ndarray], network: Network, zoom: float) -> tuple[np.ndarray, np.ndarray]:
+def _cells(
+    patches: Sequence[np.ndarray], network: Network[CellSpec], zoom: float
+) -> tuple[np.ndarray, np.ndarray]:
     flat = [flat_planes(planes, zoom) for planes in patches]
     contrast = contrast_above_noise(flat, zoom)
 
     def segmented(frame: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        labels, score = Maps.of(in_contrast_units(frame, contrast), network).cells(frame.shape[:2])
+        labels, score = Maps.of(in_contrast_units(frame, contrast), network).cells(
+            frame.shape[:2], network.spec
+        )
         return np.bincount(labels.ravel())[1:] / zoom**2, score
 
     areas, scores = zip(*on_threads(segmented, flat), strict=True)

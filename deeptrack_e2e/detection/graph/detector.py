@@ -1,17 +1,16 @@
 """How the graph network finds particles and scores their links."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from deeptrack_e2e.data.detections import Detections
-from deeptrack_e2e.detection.graph.apr import pyapr
+from deeptrack_e2e.data.spec import GraphSpec
+from deeptrack_e2e.data.video import Frames, Video
 from deeptrack_e2e.detection.graph.supernodes import Wiring
 from deeptrack_e2e.detection.particles.candidates import Found
-from deeptrack_e2e.detection.particles.detector import Particles
-from deeptrack_e2e.io.frames import Video
+from deeptrack_e2e.detection.particles.detector import ParticleDetector, ParticleSettings
 from deeptrack_e2e.linking.motion.points import Similarity
-from deeptrack_e2e.options import Options
 from deeptrack_e2e.runtime.network import Network
 
 # What the `locate` graph takes of `Wiring.inputs`, in order.
@@ -19,24 +18,40 @@ LOCATE_INPUTS = ("nodes", "edges", "supernodes", "spokes", "nearest", "shape")
 _PROFILE_RADIUS = 6.0
 
 
-class GraphParticles(Particles):
-    """Supernodes are the candidates, and the link head is their similarity."""
+@dataclass(frozen=True, kw_only=True)
+class GraphSettings(ParticleSettings):
+    """Those of any particles, and how far the image may vary within a node."""
 
-    def __init__(self, video: Video, network: Network, options: Options):
-        pyapr()
-        self.wiring = Wiring(**network.card["wiring"])
-        self.wiring = replace(self.wiring, apr_error=options.get("apr_error", self.wiring.apr_error))
-        super().__init__(video, network, options)
+    apr_error: float
 
-    def detect(self, frames: np.ndarray) -> Found:
-        return supernodes_in(frames, self.network, self.wiring)
+
+@dataclass(frozen=True)
+class GraphDetector(ParticleDetector):
+    """Supernodes are the candidates, and the link head is their `similarity`."""
+
+    network: Network[GraphSpec]
+    apr_error: float | None = None
+
+    @property
+    def wiring(self) -> Wiring:
+        wiring = Wiring(**vars(self.network.spec.wiring))
+        return replace(wiring, apr_error=self.apr_error or wiring.apr_error)
+
+    def fit(self, video: Video) -> GraphSettings:
+        return GraphSettings(**vars(super().fit(video)), apr_error=self.wiring.apr_error)
+
+    def detect(self, frames: Frames, settings: ParticleSettings) -> Detections:
+        found = super().detect(frames, settings)
+        # These are no keys until `similarity` has related them.
+        found.features.update(state=found.features.pop("key"), place=found.position / settings.reduction)
+        return found
 
     def similarity(self, detections: Detections, with_motion: bool) -> Similarity:
-        position, time = detections.position / self.survey.reduction, detections.frame - detections.frame[:1]
-        places = np.c_[time, position].astype("float32")
-        score = detections.score.astype("float32")
+        """The link head's logits among a window's candidates, for a `MotionLinker`."""
+        position, time = detections.features["place"], detections.frame - detections.frame[:1]
+        places, score = np.c_[time, position].astype("float32"), detections.score.astype("float32")
         pairs = self.wiring.pairs(position, time)
-        keys = self.network.graphs["relate"](detections.measurements["key"], score, places, pairs)["key"]
+        keys = self.network.graphs["relate"](detections.features["state"], score, places, pairs)["key"]
         if with_motion:
             # The fitted motion says how likely the step is, and that must count only once.
             places = places * np.array([1, 0, 0], "float32")
@@ -46,8 +61,8 @@ class GraphParticles(Particles):
 
         return logits
 
-    def settings(self) -> dict[str, float]:
-        return {"apr_error": self.wiring.apr_error}
+    def _run(self, frames: np.ndarray) -> Found:
+        return supernodes_in(frames, self.network, self.wiring)
 
 
 def supernodes_in(frames: np.ndarray, network: Network, wiring: Wiring) -> Found:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import cKDTree
 
+from deeptrack_e2e.data.neighbours import nearest
+from deeptrack_e2e.data.spec import WiringSpec
 from deeptrack_e2e.detection.graph.apr import ImageGraph, image_graph
-from deeptrack_e2e.linking.motion.points import nearest
 
 PLACEMENTS = ("salient", "random", "centre")
 # In units of the noise, for the mean of a cell and its neighbours. Noise alone seldom reaches it.
@@ -19,15 +20,8 @@ _FRAME_SPACING = 1e6
 
 
 @dataclass(frozen=True)
-class Wiring:
-    """How frames become the graph network's input. `GNNTracker` describes the fields."""
-
-    apr_error: float
-    apr_smoothing: float
-    supernodes: int
-    supernode_placement: str
-    supernode_reach: float | None
-    time_window: int
+class Wiring(WiringSpec):
+    """Makes the graph network's input."""
 
     def inputs(self, frames: np.ndarray, rng: np.random.Generator | None = None) -> dict[str, np.ndarray]:
         """The graph of normalised frames (F, H, W), with its supernodes.

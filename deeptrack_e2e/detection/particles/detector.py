@@ -1,28 +1,21 @@
-"""How a model of particles finds and links."""
+"""Finds particles with a network."""
 
-from dataclasses import asdict, replace
-from functools import partial
-from typing import Any
+import math
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
-from deeptrack_e2e.data.detections import Detections
-from deeptrack_e2e.data.graph import TrackGraph
+from deeptrack_e2e.data.detections import Columns, Detections
 from deeptrack_e2e.data.regions import in_region
+from deeptrack_e2e.data.spec import ParticleSpec
+from deeptrack_e2e.data.video import Frames, Video
 from deeptrack_e2e.detection.particles.candidates import Found, detect_in, hypothesis_scores
-from deeptrack_e2e.detection.particles.estimation import estimate_normalisation, out_of_range
+from deeptrack_e2e.detection.particles.estimation import FixedSteps, Normalisation, estimate_normalisation
 from deeptrack_e2e.detection.particles.photometry import measure_intensity
 from deeptrack_e2e.detection.particles.population import Population
 from deeptrack_e2e.detection.particles.significance import significant
 from deeptrack_e2e.detection.particles.size import DIAMETERS_A_SIZE
-from deeptrack_e2e.errors import InputError
-from deeptrack_e2e.io.frames import Video
-from deeptrack_e2e.kinds import Kind
-from deeptrack_e2e.linking.gathering import Columns, gather
-from deeptrack_e2e.linking.motion.linker import Evidence, MotionLinker
-from deeptrack_e2e.linking.motion.points import Similarity
-from deeptrack_e2e.linking.windows import DetectionStore
-from deeptrack_e2e.options import Options
 from deeptrack_e2e.preprocessing.normalisation import without_holes
 from deeptrack_e2e.runtime.network import Network
 
@@ -32,107 +25,90 @@ _MIN_SCORE, _MIN_PAIR_SCORE = 0.05, 0.02
 _SANE = 1e-6, 1e6
 
 
-class Particles(Kind):
-    """Points with a score, linked by their motion and the model's attention."""
+@dataclass(frozen=True, kw_only=True)
+class ParticleSettings(Normalisation):
+    """A video's normalisation, and the objects that it holds.
 
-    def __init__(self, video: Video, network: Network, options: Options):
-        super().__init__(video, network, options)
-        options.refuse("similarity", "tracking_range", kind="particles")
-        if options.get("lineage") == "budding":
-            raise InputError("buds are told by their size, so --lineage budding needs a model of cells")
-        frozen = {} if options.diameter else options.frozen
-        glowing = bool(frozen.get("glow")) if frozen else None
-        self.survey = estimate_normalisation(
-            video, network, options.get("diameter"), frozen.get("reduction"), glowing
+    Attributes:
+        polarity: As given, or else as in the `population`. Both may be None until they are `refitted`.
+        pixels: How many the video has, in all its frames.
+    """
+
+    polarity: str | None
+    population: Population | None
+    pixels: int = field(repr=False)
+
+    def refitted(self, sample: Detections, shape: tuple[int, ...]) -> Self:
+        kinds = self.population or Population.of(sample, self.polarity)
+        population = replace(kinds, smoothed=self.smoothed).with_overlaps_limited(sample, shape)
+        return replace(self, population=population, polarity=population.polarity)
+
+    def rescored(self, detections: Detections) -> Detections:
+        return self.population.weigh(detections) if self.population else detections
+
+    def significant(self, columns: Columns, own_score: np.ndarray, threshold: float) -> np.ndarray:
+        contrast = self.normalised_contrast(np.abs(columns["contrast"]), columns["background"])
+        expected = self.spec.chance_tracks * self.pixels / self.reduction**2
+        return significant(columns["particle"], own_score, contrast, expected, threshold)
+
+
+@dataclass(frozen=True)
+class ParticleDetector:
+    """Points with a score, doubtful ones and possible overlaps included.
+
+    Attributes:
+        diameter: As for `track`, and so is `polarity`.
+        steps: Those of an earlier video's normalisation, and `population`, its objects.
+    """
+
+    network: Network[ParticleSpec]
+    diameter: float | None = None
+    polarity: str | None = None
+    steps: FixedSteps = field(default_factory=FixedSteps)
+    population: Population | None = None
+
+    def fit(self, video: Video) -> ParticleSettings:
+        normalisation = estimate_normalisation(video, self.network.spec, self.diameter, self.steps)
+        pixels = len(video) * math.prod(video.shape)
+        return ParticleSettings(
+            **vars(normalisation), polarity=self.polarity, population=self.population, pixels=pixels
         )
-        self.diameter = self.survey.diameter
-        self.warnings += out_of_range(self.survey, network)
 
-    def detect(self, frames: np.ndarray) -> Found:
-        """What `PointTracker.detect` describes."""
-        return self.network.graphs["detect"](frames)
-
-    def similarity(self, detections: Detections, with_motion: bool) -> Similarity:
-        """The network's link scores among a window's candidates, to use beside their motion or alone."""
-        return partial(_dot_products, detections.measurements["key"])
-
-    def settings(self) -> dict[str, Any]:
-        """What was estimated for this kind alone."""
-        return {}
-
-    def find(self, frames: list[np.ndarray], first: int) -> Detections:
-        survey, scale = self.survey, self.survey.reduction
-        raw = [without_holes(frame) for frame in frames]
-        found = detect_in([survey.normalise(frame) for frame in raw], self.detect, self.network.tile_scale)
-        position, half = (found["position"] + 0.5) * scale - 0.5, np.divide(self.shape, 2)
-        inside = (np.abs(position + 0.5 - half) <= half + 0.5).all(axis=-1) & in_region(self.region, position)
+    def detect(self, frames: Frames, settings: ParticleSettings) -> Detections:
+        raw, scale = [without_holes(image) for image in frames.images], settings.reduction
+        found = detect_in(
+            [settings.normalise(image) for image in raw], self._run, self.network.spec.tile_scale
+        )
+        position, half = (found["position"] + 0.5) * scale - 0.5, np.divide(raw[0].shape, 2)
+        inside = (np.abs(position + 0.5 - half) <= half + 0.5).all(axis=-1) & in_region(
+            frames.region, position
+        )
         score = hypothesis_scores(found)
         passing = inside & (score > _MIN_PAIR_SCORE) & (score[:, :1] > _MIN_SCORE)
         passing[:, 1:] &= passing.all(axis=1, keepdims=True)
         chosen = cell, hypothesis = np.nonzero(passing)
-        frame = found["frame"][cell].astype(int)
+        frame, position = found["frame"][cell].astype(int), position[chosen]
+        light = measure_intensity(raw, frame, position, settings.diameter or 5.0 * scale)
+        uncertainty, polarity = found["uncertainty"][chosen] * scale, found["polarity"][chosen]
+        diameter = np.clip(found["size"][chosen], *_SANE) * (DIAMETERS_A_SIZE * scale)
+        contrast = settings.raw_contrast(np.clip(found["contrast"][chosen], *_SANE), light["background"])
         measurements = {
-            "uncertainty": found["uncertainty"][chosen] * scale,
-            "diameter": np.clip(found["size"][chosen], *_SANE) * (DIAMETERS_A_SIZE * scale),
-            "contrast": np.clip(found["contrast"][chosen], *_SANE),
-            "polarity": found["polarity"][chosen],
+            "uncertainty": uncertainty.round(4),
+            "diameter": diameter.round(2),
+            "contrast": np.copysign(contrast, polarity),
         }
-        measurements |= measure_intensity(raw, frame, position[chosen], survey.diameter or 5.0 * scale)
-        measurements["contrast"] = survey.raw_contrast(measurements["contrast"], measurements["background"])
-        if "key" in found:
-            measurements["key"] = found["key"][chosen]
+        features = {
+            "contrast": contrast,
+            "diameter": diameter,
+            "polarity": polarity,
+            "stable": np.c_[np.log(contrast), np.log(diameter), polarity],
+        } | ({"key": found["key"][chosen]} if "key" in found else {})
         part_of = np.where(hypothesis == 0, -1, np.arange(len(cell)) - hypothesis)
-        return Detections(first + frame, position[chosen], score[chosen], part_of, measurements)
-
-    def alone(self, detections: Detections) -> np.ndarray:
-        return self._population(detections).weigh(detections).likelier(self.options.get("threshold", 0.5))
-
-    def link(self, store: DetectionStore, threads: int | None) -> TrackGraph:
-        sample, rules = store.sample(), self.options.rules(self.shape)
-        population = self._population(sample)
-        store.refine = population.weigh
-        link_by = self.options.get("link_by", "both")
-        linker = MotionLinker(population.weigh(sample), partial(self._evidence, link_by=link_by), rules)
-        table = gather(store, linker, _columns, threads)
-        contrast = self.survey.normalised_contrast(
-            np.abs(table.columns["contrast"]), table.columns["background"]
+        frame += frames.indices.start
+        return Detections(
+            frame, position, score[chosen], part_of, measurements | light, uncertainty, features
         )
-        pixels = self.pixels / self.survey.reduction**2
-        table.keep(
-            table.confirmed(rules.threshold)
-            & significant(table.columns["particle"], table.own_score, contrast, pixels, rules.threshold)
-        )
-        settings = asdict(self.survey) | {"polarity": population.polarity, "population": asdict(population)}
-        settings |= linker.settings(table.step, table.longest) | {"link_by": link_by} | self.settings()
-        return TrackGraph(table.columns, settings)
 
-    def _population(self, sample: Detections) -> Population:
-        frozen = None if self.options.polarity else self.options.frozen.get("population")
-        kinds = Population(**frozen) if frozen else Population.of(sample, self.options.polarity)
-        return replace(kinds, smoothed=self.survey.smoothed).with_overlaps_limited(sample, self.shape)
-
-    def _evidence(self, detections: Detections, link_by: str) -> Evidence:
-        measured, similarity, features = detections.measurements, None, None
-        if "key" in measured and link_by != "motion" and len(detections):
-            similarity = self.similarity(detections, with_motion=link_by == "both")
-        if link_by == "both":
-            features = np.c_[np.log(measured["contrast"]), np.log(measured["diameter"]), measured["polarity"]]
-        return Evidence(detections, similarity, features, measured["uncertainty"])
-
-
-def _dot_products(keys: np.ndarray, earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
-    return np.einsum("nk,nk->n", keys.take(earlier, axis=0), keys.take(later, axis=0))
-
-
-def _columns(detections: Detections, rows: np.ndarray) -> Columns:
-    measured = {name: values[rows] for name, values in detections.measurements.items() if name != "key"}
-    y, x = detections.position[rows].T.round(4)
-    return {
-        "y": y,
-        "x": x,
-        "uncertainty": measured["uncertainty"].round(4),
-        "diameter": measured["diameter"].round(2),
-        "contrast": np.copysign(measured["contrast"], measured["polarity"]),
-        "intensity": measured["intensity"],
-        "background": measured["background"],
-    }
+    def _run(self, frames: np.ndarray) -> Found:
+        """What `PointTracker.detect` describes."""
+        return self.network.graphs["detect"](frames)

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from deeptrack_e2e import zoo
+from deeptrack_e2e.data.protocols import DetectorSettings
+from deeptrack_e2e.data.spec import ParticleSpec
+from deeptrack_e2e.data.video import Video
 from deeptrack_e2e.detection.particles.candidates import Found
 from deeptrack_e2e.detection.particles.size import (
     SMALLEST_SIDE,
@@ -14,7 +16,6 @@ from deeptrack_e2e.detection.particles.size import (
     detect_at_scales,
     typical_diameter,
 )
-from deeptrack_e2e.io.frames import Video
 from deeptrack_e2e.preprocessing.autofluorescence import WIDEST_SPOT, Autofluorescence
 from deeptrack_e2e.preprocessing.camera import is_banded, spike_knee, without_bands, without_spikes
 from deeptrack_e2e.preprocessing.normalisation import (
@@ -24,38 +25,36 @@ from deeptrack_e2e.preprocessing.normalisation import (
     noise_level,
     without_holes,
 )
-from deeptrack_e2e.runtime.network import Network
+from deeptrack_e2e.runtime import registry
 
 _PIXELS = 8 * 512**2
 _MORE_SPOTS = 1.1
 _MOST_COMPRESSED = 12.0
-# Compression flattens a spot's top, and the network overrates the peak of such a spot by this factor.
-_OVERRATED = 1.07
 # Objects that cover this share of the frame touch, and binning would close the gaps between them.
 _CROWDED = 0.25
 
 
-@dataclass(frozen=True)
-class Normalisation:
+@dataclass(frozen=True, kw_only=True)
+class Normalisation(DetectorSettings):
     """How a video's frames are to be shown to a model.
 
     Attributes:
-        diameter: The objects' typical diameter in pixels, or None if the sampled frames had none.
         reduction: The factor by which frames are reduced.
         noise: The unit of intensity of reduced frames, in the video's units.
         smoothed: Whether the noise is in blotches, as after compression.
         banded: Whether the offsets of rows and columns are taken out.
         glow: That of the bodies around the objects, if it is taken out. `noise` is that in the brightest.
         spike_knee: If the noise has spikes, the intensity above which frames are compressed.
+        spec: The model's.
     """
 
-    diameter: float | None
     reduction: int
     noise: float
-    smoothed: bool = False
-    banded: bool = False
-    glow: Autofluorescence | None = None
-    spike_knee: float | None = None
+    smoothed: bool
+    banded: bool
+    glow: Autofluorescence | None
+    spike_knee: float | None
+    spec: ParticleSpec = field(repr=False)
 
     def normalise(self, frame: np.ndarray) -> np.ndarray:
         """A frame without holes, as the model takes it."""
@@ -67,36 +66,43 @@ class Normalisation:
         """In the video's units, from the contrast that the model sees of objects on these backgrounds."""
         contrast, knee = normalised * self.noise, self.spike_knee
         contrast = (
-            knee * np.sinh(np.minimum(contrast / (_OVERRATED * knee), _MOST_COMPRESSED)) if knee else contrast
+            knee * np.sinh(np.minimum(contrast / (self.spec.peak_bias * knee), _MOST_COMPRESSED))
+            if knee
+            else contrast
         )
         return contrast * self.glow.noise_at(background) if self.glow else contrast
 
     def normalised_contrast(self, raw: np.ndarray, background: np.ndarray) -> np.ndarray:
         """The reverse."""
         contrast, knee = raw / self.glow.noise_at(background) if self.glow else raw, self.spike_knee
-        return (_OVERRATED * knee * np.arcsinh(contrast / knee) if knee else contrast) / self.noise
+        return (self.spec.peak_bias * knee * np.arcsinh(contrast / knee) if knee else contrast) / self.noise
+
+
+@dataclass(frozen=True)
+class FixedSteps:
+    """Which steps a normalisation is to have, whatever the video looks like. None: as estimated."""
+
+    reduction: int | None = None
+    banded: bool | None = None
+    glowing: bool | None = None
+    spiky: bool | None = None
+
+
+_NONE = FixedSteps()
 
 
 def estimate_normalisation(
-    video: Video,
-    network: Network,
-    diameter: float | None = None,
-    reduction: int | None = None,
-    glowing: bool | None = None,
+    video: Video, spec: ParticleSpec, diameter: float | None = None, fixed: FixedSteps = _NONE
 ) -> Normalisation:
-    """For a video and a model. A given diameter also rescales the frames for a model of fixed scale.
-
-    Args:
-        glowing: Whether to take out the glow of any bodies. By default, if that shows more spots.
-    """
+    """For a video and a model. A given diameter also rescales the frames for a model of fixed scale."""
     count = int(np.clip(_PIXELS // math.prod(video.shape), 2, 12))
     # Of a few large frames, not the first or last: those are the likeliest to be blank.
     chosen = video.spread(count) if count > 3 or len(video) < count + 2 else video.spread(count + 2)[1:-1]
     frames = [without_holes(video[index]) for index in chosen]
     middle = len(frames) // 2
-    if banded := is_banded(frames[middle]):
+    if banded := is_banded(frames[middle]) if fixed.banded is None else fixed.banded:
         frames = [without_bands(frame) for frame in frames]
-    reduction = reduction or (network.card["reduction"] if diameter is None else None)
+    glowing, reduction = fixed.glowing, fixed.reduction or (spec.reduction if diameter is None else None)
     of_spots = (reduction or 1) == 1 and (diameter or 0) < WIDEST_SPOT
     glow = Autofluorescence.of(frames) if (of_spots if glowing is None else glowing) else None
     crowded = False
@@ -106,12 +112,21 @@ def estimate_normalisation(
         glow, diameter = glow if spots else None, diameter or typical_diameter(spots or seen)
         crowded = covered_area(seen) > _CROWDED * len(frames) * frames[0].size
     if reduction is None:
-        reduction = _reduction_for(diameter, network, video.shape, crowded)
+        reduction = _reduction_for(diameter, spec, video.shape, crowded)
     flat = [_flat(frame, reduction, glow) for frame in frames]
-    if knee := spike_knee(flat):
+    knee = spike_knee(flat) if fixed.spiky is None else noise_level(flat) if fixed.spiky else None
+    if knee:
         flat = [without_spikes(frame, knee) for frame in flat]
     return Normalisation(
-        diameter, reduction, noise_level(flat), is_smoothed(flat[middle:][:3]), banded, glow, knee
+        diameter=diameter,
+        warnings=_out_of_range(diameter, reduction, spec),
+        reduction=reduction,
+        noise=noise_level(flat),
+        smoothed=is_smoothed(flat[middle:][:3]),
+        banded=banded,
+        glow=glow,
+        spike_knee=knee,
+        spec=spec,
     )
 
 
@@ -135,28 +150,28 @@ def _spots_in_bodies(
     return spots if after > _MORE_SPOTS * before + len(frames) else {}
 
 
-def _reduction_for(diameter: float | None, network: Network, shape: tuple[int, ...], crowded: bool) -> int:
-    if not diameter or not network.card["diameter_range"]:
+def _reduction_for(diameter: float | None, spec: ParticleSpec, shape: tuple[int, ...], crowded: bool) -> int:
+    if not diameter or not spec.diameter_range:
         return 1
     # Short of the range's end, which leaves room for objects larger than the typical one.
-    wanted = math.ceil(diameter / ((1 if crowded else 0.8) * network.card["diameter_range"][1]))
+    wanted = math.ceil(diameter / ((1 if crowded else 0.8) * spec.diameter_range[1]))
     return max(1, min(wanted, min(shape) // SMALLEST_SIDE))
 
 
-def out_of_range(survey: Normalisation, network: Network) -> list[str]:
+def _out_of_range(diameter: float | None, reduction: int, spec: ParticleSpec) -> tuple[str, ...]:
     """A warning, with the remedy, if the video's objects are not of a size that the model knows."""
-    if not survey.diameter or not network.card["diameter_range"]:
-        return []
-    diameter, (low, high) = survey.diameter, np.multiply(network.card["diameter_range"], survey.reduction)
+    if not diameter or not spec.diameter_range:
+        return ()
+    low, high = np.multiply(spec.diameter_range, reduction)
     if low / 1.3 <= diameter <= high * 1.3:
-        return []
-    if network.card["reduction"] is None:
+        return ()
+    if spec.reduction is None:
         remedy = "record at another magnification, or "
     else:
-        remedy = f"use --model {zoo.DEFAULT}, or "
-        if diameter > high or survey.reduction > 1:
+        remedy = f"use --model {registry.DEFAULT}, or "
+        if diameter > high or reduction > 1:
             remedy = f"give --diameter {diameter:.0f} to rescale, {remedy}"
-    return [
+    return (
         f"the objects are about {diameter:.1f} px wide, and this model is for {low:.1f} to {high:.1f} px: "
-        f"{remedy}train on this video with `e2e-track train mvae --data VIDEO`"
-    ]
+        f"{remedy}train on this video with `e2e-track train mvae --data VIDEO`",
+    )

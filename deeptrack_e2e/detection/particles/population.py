@@ -41,7 +41,7 @@ class Population:
     @classmethod
     def of(cls, detections: Detections, polarity: str | None) -> Population:
         clear = (detections.score > CLEAR) & (detections.part_of < 0)
-        share = (np.sum(detections.measurements["polarity"][clear] > 0) + 1) / (np.sum(clear) + 2)
+        share = (np.sum(detections.features["polarity"][clear] > 0) + 1) / (np.sum(clear) + 2)
         signal = float(np.median(_signal(detections)[clear])) if clear.any() else 0.0
         return cls(0.5 if polarity else float(share), signal, polarity)
 
@@ -53,7 +53,7 @@ class Population:
 
     def weigh(self, detections: Detections) -> Detections:
         """Lower the odds of candidates of a rare sign or far too faint. A clear object overcomes this."""
-        bright, share = (detections.measurements["polarity"] + 1) / 2, self.bright_share
+        bright, share = (detections.features["polarity"] + 1) / 2, self.bright_share
         factor = np.minimum(1, 4 * (bright * share + (1 - bright) * (1 - share)), dtype=float)
         faint = np.minimum(1, _signal(detections) / (_FAINT * self.signal)) ** 4 if self.signal else 1.0
         factor = np.maximum(factor * faint, _LEAST_FACTOR * (faint if self.smoothed else 1))
@@ -77,7 +77,7 @@ class Population:
         first, sure = np.flatnonzero(is_part)[::2], (score > 0.5) & ~is_part
         if not sure.any():
             return unlimited
-        radius = np.median(detections.measurements["diameter"][sure]) / 2
+        radius = np.median(detections.features["diameter"][sure]) / 2
         close = np.linalg.norm(detections.position[first] - detections.position[first + 1], axis=1) < radius
         pixels = math.prod(shape) * len(np.unique(detections.frame))
         meetings = float(sure.sum()) ** 2 / pixels * np.pi * radius**2 / 2
@@ -89,4 +89,4 @@ class Population:
 
 
 def _signal(detections: Detections) -> np.ndarray:
-    return detections.measurements["contrast"].astype(float) * detections.measurements["diameter"]
+    return detections.features["contrast"].astype(float) * detections.features["diameter"]

@@ -2,15 +2,13 @@
 
 import numpy as np
 
-# Noise gives about this many tracks a pixel, times exp(-evidence). Measured on shot noise of a few photons.
-_CHANCE_TRACKS = 1e-4
 _FALSE_SHARE = 0.05
 # No noise reaches this many standard deviations.
 _UNMISTAKABLE = 8.0
 
 
 def significant(
-    particle: np.ndarray, score: np.ndarray, contrast: np.ndarray, pixels: float, threshold: float
+    particle: np.ndarray, score: np.ndarray, contrast: np.ndarray, expected: float, threshold: float
 ) -> np.ndarray:
     """A mask of the points whose tracks are more than chance, by Benjamini and Hochberg's rule.
 
@@ -20,11 +18,11 @@ def significant(
         particle: Each point's track, from 1.
         score: Each point's probability from its own frame alone.
         contrast: Each point's contrast in units of the noise.
-        pixels: How many pixels the network looked at, in all frames.
+        expected: How many tracks noise gives in a video of this size, times exp(-evidence).
         threshold: The probability that points needed. Below 0.5, more false tracks are tolerated.
     """
     evidence = np.bincount(particle, -np.log(np.maximum(1 - score, 1e-9)))[1:]
-    by_chance = _CHANCE_TRACKS * pixels * np.exp(-evidence)
+    by_chance = expected * np.exp(-evidence)
     by_chance[particle[contrast > _UNMISTAKABLE] - 1] = 0
     ranked = np.sort(by_chance)
     tolerated = _FALSE_SHARE * ((1 - threshold) / threshold) ** 4 * np.arange(1, len(ranked) + 1)

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from deeptrack_e2e import zoo
 from deeptrack_e2e.detection.particles.candidates import Found, detect_in
 from deeptrack_e2e.preprocessing.normalisation import flatten, in_noise_units, noise_level
-from deeptrack_e2e.runtime.network import load_network
+from deeptrack_e2e.runtime.network import zoo_network
 from deeptrack_e2e.runtime.parallel import on_threads
 
 # A model's size is a radius of gyration: the standard deviation, for a Gaussian spot.
@@ -19,7 +18,7 @@ _CONFIDENT = 0.8
 
 def detect_at_scales(frames: Sequence[np.ndarray], reductions: Sequence[int] = REDUCTIONS) -> Found:
     """The sure objects at each scale: `reduction, frame, position, diameter, contrast` and `polarity`."""
-    detect, numbers = load_network(zoo.DEFAULT).graphs["detect"], np.arange(len(frames))
+    detect, numbers = zoo_network().graphs["detect"], np.arange(len(frames))
 
     def look(job: tuple[np.ndarray, int]) -> Found:
         chosen, factor = job

@@ -11,7 +11,6 @@ import numpy as np
 from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.io.formats import record
-from deeptrack_e2e.io.formats.graph import Graph
 from deeptrack_e2e.io.formats.labels import tracks_in
 from deeptrack_e2e.io.formats.painting import painted
 from deeptrack_e2e.io.formats.table import check_frames_from_zero
@@ -53,7 +52,7 @@ def labelled(tracks: TrackGraph) -> tuple[np.ndarray, np.ndarray]:
     A label is in every frame of its span and ends before its children start, so a track gets a new one
     after each gap and each bud.
     """
-    graph, frame = Graph.of(tracks), tracks.columns["frame"]
+    graph, frame = tracks.edges, tracks.columns["frame"]
     kept = graph.unbranched() & (frame[graph.target] - frame[graph.source] == 1)
     for name in {"particle", LABEL} & set(tracks.columns):
         kept &= tracks.columns[name][graph.source] == tracks.columns[name][graph.target]
@@ -132,7 +131,7 @@ def _joined(tracks: TrackGraph, listing: Path) -> TrackGraph:
     if last >= tracks.frames.stop:
         raise InputError(f"{listing} has tracks up to frame {last}, but the masks end before it")
     parents = record.restored(tracks, {"parents": numbers[numbers[:, 3] > 0][:, [0, 3]].tolist()})
-    graph = Graph.of(parents)
+    graph = parents.edges
     group = graph.groups(graph.unbranched())
     particle = label[np.unique(group, return_index=True)[1]][group - 1]
     return replace(

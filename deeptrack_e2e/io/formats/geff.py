@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from deeptrack_e2e.data.calibration import microns, seconds
+from deeptrack_e2e.data.edges import EdgeTable
 from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.io.formats import record
-from deeptrack_e2e.io.formats.graph import Graph
 from deeptrack_e2e.io.formats.table import depths, identifiers
 from deeptrack_e2e.io.optional import require
 
@@ -18,7 +18,7 @@ _GROUPS = {"tracklet": "tracklet_id", "lineage": "lineage_id"}
 
 def write(tracks: TrackGraph, path: Path) -> None:
     """A node for each row, with every column. A tracklet ends at a bud too, while `particle` goes on."""
-    geff, graph = require("geff", "geff", "writing GEFF"), Graph.of(tracks)
+    geff, graph = require("geff", "geff", "writing GEFF"), tracks.edges
     names = identifiers(tracks.columns, taken=_GROUPS.values())
     nodes = {names[name]: _property(values) for name, values in tracks.columns.items()}
     nodes[_GROUPS["tracklet"]] = _property(graph.groups(graph.unbranched()))
@@ -51,8 +51,8 @@ def read(path: Path) -> TrackGraph:
         tracks = TrackGraph({name: values[key] for name, key in found["columns"].items() if key in values})
     else:
         tracks = _by_axes(values, stored["metadata"].axes or [], path)
-    graph = Graph.between(stored["node_ids"], stored["edge_ids"].reshape(-1, 2), tracks.columns["frame"])
-    return record.restored(graph.identify(tracks), found)
+    graph = EdgeTable.between(stored["node_ids"], stored["edge_ids"].reshape(-1, 2), tracks.columns["frame"])
+    return record.restored(tracks.with_edges(graph), found)
 
 
 def read_record(path: Path) -> record.Record:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from deeptrack_e2e import __version__
+from deeptrack_e2e._version import __version__
 from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.errors import InputError
 

@@ -13,9 +13,9 @@ from xml.sax.saxutils import escape
 import numpy as np
 
 from deeptrack_e2e.data.calibration import microns, seconds
+from deeptrack_e2e.data.edges import EdgeTable
 from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.io.formats import record
-from deeptrack_e2e.io.formats.graph import Graph
 from deeptrack_e2e.io.formats.markup import DECLARATION, attributes, elements
 from deeptrack_e2e.io.formats.table import as_rows, depths, diameters, identifiers, numeric, scores
 
@@ -49,7 +49,7 @@ def write(tracks: TrackGraph, path: Path) -> None:
         file.write(f"<Log>{escape(json.dumps(record.of(tracks, columns=stored)))}\n</Log>\n<Model {units}>\n")
         file.writelines(_declarations(features))
         file.writelines(_spots(features))
-        file.writelines(_tracks(Graph.of(tracks)))
+        file.writelines(_tracks(tracks.edges))
         file.write(
             f"</Model>\n<Settings>\n<ImageData {_image(tracks, size or 1, interval or 1)}/>\n{_FILTERS}"
         )
@@ -84,8 +84,8 @@ def read(path: Path) -> TrackGraph:
     }
     shown = ~np.isin(ids, ends["hidden"]) & (True if visible is None else visible != 0)
     tracks = TrackGraph(columns, {key: value for key, value in settings.items() if value}).take(shown)
-    graph = Graph.between(ids[shown], ends["shown"], tracks.columns["frame"])
-    return record.restored(graph.identify(tracks), found)
+    graph = EdgeTable.between(ids[shown], ends["shown"], tracks.columns["frame"])
+    return record.restored(tracks.with_edges(graph), found)
 
 
 def read_record(path: Path) -> record.Record:
@@ -136,7 +136,7 @@ def _spots(features: dict[str, np.ndarray]) -> Iterator[str]:
     yield "</AllSpots>\n"
 
 
-def _tracks(graph: Graph) -> Iterator[str]:
+def _tracks(graph: EdgeTable) -> Iterator[str]:
     ids, lineage = np.unique(graph.groups()[graph.source], return_inverse=True)
     yield "<AllTracks>\n"
     rows = as_rows([lineage, graph.source, graph.target], np.argsort(lineage, kind="stable"))

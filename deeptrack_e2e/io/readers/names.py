@@ -6,6 +6,7 @@ import os
 import re
 from collections import defaultdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from natsort import natsorted, ns
@@ -34,7 +35,7 @@ def arrange(paths: list[Path], name: str, chosen: bool) -> tuple[np.ndarray, str
     named = {str(path.relative_to(root).with_suffix("")): path for path in paths}
     series = _main_series(natsorted(sorted(named), alg=ns.IGNORECASE), name)
     grids = [_grid(names, name, chosen) for names in series]
-    look_up = np.frompyfunc(named.get, 1, 1)
+    look_up: Any = np.frompyfunc(named.get, 1, 1)
     if len(grids) == 1:
         return look_up(grids[0][0]), grids[0][1], []
     patterns = [_NUMBER.sub("*", names[0]) for names in series]

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.sparse import coo_array
 
+from deeptrack_e2e.data.neighbours import nearest
 from deeptrack_e2e.errors import InputError
-from deeptrack_e2e.linking.motion.points import nearest
 
 # Columns that a model of yeast may lend: the direction in which it sees each cell's neck.
 NECK = ("neck_y", "neck_x")

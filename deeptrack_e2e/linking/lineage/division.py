@@ -4,8 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from deeptrack_e2e.data.neighbours import nearest
+from deeptrack_e2e.linking.edges import Edges
 from deeptrack_e2e.linking.motion.model import FactorGraph, MotionModel
-from deeptrack_e2e.linking.motion.points import Edges, Points, nearest
+from deeptrack_e2e.linking.motion.points import Points
 
 CANDIDATES = 6
 # The prior: sisters lie this many spacings apart, give or take a factor of exp(PRIOR_LOG_WIDTH).

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import sparray
 
-from deeptrack_e2e.linking.motion.points import Edges, Points
+from deeptrack_e2e.linking.edges import Edges
+from deeptrack_e2e.linking.motion.points import Points
 
 
 @dataclass(frozen=True)

@@ -47,7 +47,7 @@ class BirthDeath:
 
     def trimmed(self, count: int) -> BirthDeath:
         """Cut the memory to one frame more than `count` points showed a use for."""
-        longest = np.flatnonzero(self.gaps * count >= 1).max(initial=0)
+        longest = int(np.flatnonzero(self.gaps * count >= 1).max(initial=0))
         return replace(self, gaps=self.gaps[: max(longest, SHORTEST_MEMORY) + 2])
 
     def refitted(self, beliefs: Beliefs, step: float, longest: int, rate_factors: np.ndarray) -> BirthDeath:

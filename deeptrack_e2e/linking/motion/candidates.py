@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from deeptrack_e2e.linking.motion.points import Edges, Points, Similarity, by_frame, nearest
+from deeptrack_e2e.data.neighbours import by_frame, nearest
+from deeptrack_e2e.linking.edges import Edges
+from deeptrack_e2e.linking.motion.points import Points, Similarity
 
 # Candidates a point and gap. A fixed number keeps the work linear however dense the crowd is.
 NEIGHBOURS = 8

@@ -6,7 +6,8 @@ explains those links too, and gets the same credit.
 
 import numpy as np
 
-from deeptrack_e2e.linking.motion.points import Edges, Points
+from deeptrack_e2e.linking.edges import Edges
+from deeptrack_e2e.linking.motion.points import Points
 
 # How readily a false spot, and a false hypothesis of one spot as two, comes back in the next frame.
 FALSE_SPOTS, FALSE_PAIRS = 1.0, 0.25

@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from deeptrack_e2e.data.neighbours import nearest
 from deeptrack_e2e.linking.assignment import match
 from deeptrack_e2e.linking.motion.appearance import TOP_LOGIT, Appearance
 from deeptrack_e2e.linking.motion.birth_death import BirthDeath
 from deeptrack_e2e.linking.motion.gating import needed, plausible
 from deeptrack_e2e.linking.motion.model import FactorGraph, MotionModel
-from deeptrack_e2e.linking.motion.points import Points, nearest
+from deeptrack_e2e.linking.motion.points import Points
 from deeptrack_e2e.linking.motion.steps import Motion
 
 SAMPLE_POINTS = 3000

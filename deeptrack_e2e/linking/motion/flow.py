@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial import cKDTree
 
-from deeptrack_e2e.linking.motion.points import Points, by_frame, nearest
+from deeptrack_e2e.data.neighbours import by_frame, nearest
+from deeptrack_e2e.linking.motion.points import Points
 from deeptrack_e2e.linking.motion.registration import Field, FramePair
 
 # With fewer objects in a frame, chance looks too much like flow.

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from deeptrack_e2e.data.neighbours import nearest
 from deeptrack_e2e.linking.motion.model import FactorGraph
-from deeptrack_e2e.linking.motion.points import Points, nearest
+from deeptrack_e2e.linking.motion.points import Points
 
 PLAUSIBLE = 0.3
 # A track that ends or starts with this probability calls on the candidates of the next few frames,

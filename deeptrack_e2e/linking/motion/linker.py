@@ -1,12 +1,14 @@
 """Links by motion and appearance, with a model that is fitted to the video."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
 from deeptrack_e2e.data.detections import Detections
-from deeptrack_e2e.errors import InputError
+from deeptrack_e2e.data.protocols import Decisions, FieldOfView, LinkerSettings
+from deeptrack_e2e.errors import InputError, check_choice
 from deeptrack_e2e.linking.motion.appearance import Appearance
 from deeptrack_e2e.linking.motion.fitting import fit
 from deeptrack_e2e.linking.motion.flow import with_flow
@@ -14,63 +16,57 @@ from deeptrack_e2e.linking.motion.model import MotionModel
 from deeptrack_e2e.linking.motion.points import Points, Similarity
 from deeptrack_e2e.linking.motion.posterior import weigh
 from deeptrack_e2e.linking.motion.selection import joined_within, select
-from deeptrack_e2e.linking.windows import Decisions
 
 LONGEST_GIVEN_MEMORY = 1000
 # Frames on either side of a window that only lend it evidence, on top of the memory.
 OVERLAP = 5
 
 
-@dataclass(frozen=True)
-class Evidence:
-    """Some detections, and what is known of them besides their places.
-
-    Attributes:
-        detections: The candidates, weak ones included.
-        similarity: For two arrays of row numbers, logits from -10 to 10 of how alike they look.
-        features: Values that change slowly along a track, (N, k). Like `similarity`, they count
-            for as much as they prove to be worth in this video.
-        uncertainty: Each position's standard deviation along one axis, (N,).
-    """
-
-    detections: Detections
-    similarity: Similarity | None = None
-    features: np.ndarray | None = None
-    uncertainty: np.ndarray | None = None
-
-    def appearance(self) -> Appearance:
-        """Before they are calibrated."""
-        features = np.empty((len(self.detections), 0)) if self.features is None else self.features
-        return Appearance(self.similarity, np.nan_to_num(np.asarray(features, float), posinf=0, neginf=0))
+def key_similarity(detections: Detections, with_motion: bool) -> Similarity | None:
+    """The dot products of the detections' keys, if they have any."""
+    if (keys := detections.features.get("key")) is None:
+        return None
+    return lambda earlier, later: np.einsum("nk,nk->n", keys.take(earlier, axis=0), keys.take(later, axis=0))
 
 
-def size_features(sizes: np.ndarray) -> np.ndarray:
-    """`Evidence.features` of positive sizes (N[, k]), whose noise may be a share of them or an amount."""
-    return np.c_[np.log(sizes), sizes]
+@dataclass(frozen=True, kw_only=True)
+class MotionSettings(LinkerSettings):
+    """What `MotionLinker` was given or has estimated. `model` and `points` are None for an empty sample."""
+
+    search_range: float
+    search_range_given: bool
+    memory: int
+    link_by: str
+    view: FieldOfView = field(repr=False)
+    model: MotionModel | None = field(repr=False)
+    points: Points | None = field(repr=False)
+
+    def covering(self, longest: float) -> Self:
+        return replace(self, search_range=max(self.search_range, longest))
 
 
 @dataclass(frozen=True)
-class Rules:
-    """What the user decides. What is left at None is estimated.
+class MotionLinker:
+    """Weighs every link by belief propagation, under a model that is fitted by expectation maximisation.
 
     Attributes:
-        frame_shape: The field of view, at whose edges objects come and go. By default, the
-            smallest box around the detections.
-        search_range: The longest link.
+        search_range: The longest link, and `memory`, the most frames that an object may go unseen.
+            None: estimated.
+        threshold: The probability that a point needs to be kept, given the other frames. None: all are kept.
+        link_by: "both", or "motion" or "attention" to use the positions or the similarity alone.
         search_range_given: If so, loose ends within it are joined, whatever the fitted motion says.
-        memory: The most frames that an object may go unseen.
-        threshold: The probability that a point needs to be kept, given the other frames.
-        motion: If false, positions are not used and the similarity decides.
         diameter: Of objects that touch and push each other, and so may jump a few times this far.
+            By default, that of any masks.
+        similarity: Gives a window's link logits, to use beside the motion or alone.
     """
 
-    frame_shape: tuple[int, ...] | None = None
     search_range: float | None = None
-    search_range_given: bool = True
     memory: int | None = None
-    threshold: float = 0.5
-    motion: bool = True
+    threshold: float | None = 0.5
+    link_by: str = "both"
+    search_range_given: bool = True
     diameter: float | None = None
+    similarity: Callable[[Detections, bool], Similarity | None] = key_similarity
 
     def __post_init__(self) -> None:
         if self.search_range is not None and not 0 < self.search_range < np.inf:
@@ -79,56 +75,68 @@ class Rules:
             raise InputError(
                 f"memory must be a number of frames from 0 to {LONGEST_GIVEN_MEMORY}, not {self.memory}"
             )
-        if not 0 < self.threshold < 1:
+        if self.threshold is not None and not 0 < self.threshold < 1:
             raise InputError(f"the threshold is a probability between 0 and 1; got {self.threshold}")
+        check_choice("link_by", self.link_by, ("both", "motion", "attention"))
 
-    def points(self, evidence: Evidence, calm_step: float = 0.0) -> Points:
-        """The detections, with their flow."""
-        points = Points.of(evidence.detections, evidence.uncertainty, self.frame_shape)
-        # Without positions, the whole field of view is one place.
-        if not self.motion:
-            return replace(points, density=points.density * points.volume)
-        return with_flow(points, calm_step)
-
-    def fitted(self, points: Points, evidence: Evidence) -> MotionModel:
-        """The model of these points' tracks."""
-        if not self.motion and evidence.similarity is None:
-            raise InputError("linking without motion needs a similarity, such as a model's attention")
-        return fit(points, evidence.appearance(), self.motion, self.search_range, self.memory, self.diameter)
-
-
-class MotionLinker:
-    """Fitted once, to a sample of the video, and then called on each window.
-
-    Attributes:
-        memory: As given or estimated, and `reach`, how far an object is looked for.
-    """
-
-    def __init__(self, sample: Detections, evidence_of: Callable[[Detections], Evidence], rules: Rules):
-        self._evidence_of, self._rules = evidence_of, rules
-        self.memory, self.reach = rules.memory or 0, 0.0
+    def fit(self, sample: Detections, view: FieldOfView) -> MotionSettings:
+        model, points, memory, reach = None, None, self.memory or 0, 0.0
         if len(sample):
-            evidence = evidence_of(sample)
-            self._sampled = rules.points(evidence)
-            self._model = rules.fitted(self._sampled, evidence)
-            self.memory, self.reach = self._model.birth_death.memory, self._model.reach(self._sampled)
-        self.margin = OVERLAP + self.memory
+            points, appearance = self._points(sample, view), self._appearance(sample)
+            if not self._moves and appearance.similarity is None:
+                raise InputError("linking without motion needs a similarity, such as a model's attention")
+            diameter = self.diameter or _diameter_of_masks(sample)
+            model = fit(points, appearance, self._moves, self.search_range, self.memory, diameter)
+            memory, reach = model.birth_death.memory, model.reach(points) if self._moves else 0.0
+        return MotionSettings(
+            margin=OVERLAP + memory,
+            threshold=self.threshold,
+            search_range=self.search_range or reach,
+            search_range_given=self.search_range_given and self.search_range is not None,
+            memory=memory,
+            link_by=self.link_by,
+            view=view,
+            model=model,
+            points=points,
+        )
 
-    def __call__(self, detections: Detections) -> Decisions:
-        rules, evidence = self._rules, self._evidence_of(detections)
-        whole_video = np.array_equal(detections.position, self._sampled.position)
-        calm_step = 0.0 if self._sampled.flow.any() else self._model.step
-        points = self._sampled if whole_video else rules.points(evidence, calm_step)
-        plain = evidence.appearance()
-        appearance = replace(self._model.appearance, similarity=plain.similarity, features=plain.features)
-        weighed = weigh(points, replace(self._model, appearance=appearance))
-        kept, score, links, chance = select(points, *weighed, rules.threshold, guess=not rules.motion)
-        if rules.search_range is not None and rules.motion and rules.search_range_given:
-            links = joined_within(points, kept, links, rules.search_range)
+    def link(self, window: Detections, settings: MotionSettings) -> Decisions:
+        model, points = settings.model, settings.points
+        assert model is not None
+        assert points is not None
+        if not np.array_equal(window.position, points.position):
+            points = self._points(window, settings.view, 0.0 if points.flow.any() else model.step)
+        seen = self._appearance(window)
+        appearance = replace(model.appearance, similarity=seen.similarity, features=seen.features)
+        weighed = weigh(points, replace(model, appearance=appearance))
+        kept, score, links, chance = select(points, *weighed, self.threshold or 0, guess=not self._moves)
+        if settings.search_range_given and self._moves:
+            links = joined_within(points, kept, links, settings.search_range)
         chance = np.pad(np.minimum(chance, 1), (0, len(links) - len(chance)))
         return Decisions.of(kept, score, links.source, links.target, chance)
 
-    def settings(self, step: float, longest: float) -> dict[str, float]:
-        """What was given or estimated, for links of this usual and longest length."""
-        search_range = self._rules.search_range or max(self.reach * self._rules.motion, longest)
-        return {"step": step, "search_range": search_range, "memory": self.memory}
+    @property
+    def _moves(self) -> bool:
+        return self.link_by != "attention"
+
+    def _points(self, detections: Detections, view: FieldOfView, calm_step: float = 0.0) -> Points:
+        points = Points.of(detections, view)
+        # Without positions, the whole field of view is one place.
+        return (
+            with_flow(points, calm_step)
+            if self._moves
+            else replace(points, density=points.density * points.volume)
+        )
+
+    def _appearance(self, detections: Detections) -> Appearance:
+        """Before it is calibrated."""
+        similarity = None if self.link_by == "motion" else self.similarity(detections, self._moves)
+        stable = detections.features.get("stable") if self.link_by == "both" else None
+        features = np.empty((len(detections), 0)) if stable is None else np.asarray(stable, float)
+        return Appearance(similarity, np.nan_to_num(features, posinf=0, neginf=0))
+
+
+def _diameter_of_masks(detections: Detections) -> float | None:
+    if detections.masks is None or "area" not in detections.measurements:
+        return None
+    return 2 * np.sqrt(np.median(detections.measurements["area"]) / np.pi)

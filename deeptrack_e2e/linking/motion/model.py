@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from deeptrack_e2e.linking.edges import Edges
 from deeptrack_e2e.linking.motion.appearance import Appearance
 from deeptrack_e2e.linking.motion.belief_propagation import Beliefs, Weights
 from deeptrack_e2e.linking.motion.birth_death import BirthDeath
 from deeptrack_e2e.linking.motion.candidates import likest_pairs, nearest_pairs
 from deeptrack_e2e.linking.motion.clutter import clutter_odds
-from deeptrack_e2e.linking.motion.points import Edges, Points
+from deeptrack_e2e.linking.motion.points import Points
 from deeptrack_e2e.linking.motion.steps import LONGEST_JUMP, Motion, Steps
 
 # A point gets candidates across gaps if it starts or ends a track with this probability.
@@ -56,7 +57,7 @@ class MotionModel:
         reach = self._widened(usual[edges.gap], edges.gap, points.spread[edges.source], noise)
         within = np.einsum("ed,ed->e", edges.step, edges.step) <= reach**2
         if self.search_range is not None:
-            within &= edges.squared_lengths(points) <= self.search_range**2
+            within &= edges.squared_lengths(points.position) <= self.search_range**2
         return edges[within]
 
     def _widened(self, reach: np.ndarray, gap: np.ndarray, spread: ArrayLike, noise: ArrayLike) -> np.ndarray:

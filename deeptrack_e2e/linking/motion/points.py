@@ -1,13 +1,13 @@
-"""Points, and the candidate links between them."""
+"""Detections as the motion linker sees them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.spatial import cKDTree
 
 from deeptrack_e2e.data.detections import Detections
+from deeptrack_e2e.data.protocols import FieldOfView
 
 Similarity = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
@@ -45,16 +45,15 @@ class Points:
         return len(self.row)
 
     @classmethod
-    def of(
-        cls, detections: Detections, uncertainty: np.ndarray | None, frame_shape: tuple[int, ...] | None
-    ) -> Points:
+    def of(cls, detections: Detections, view: FieldOfView) -> Points:
+        uncertainty, frame_shape = detections.uncertainty, view.shape
         row, frame = np.arange(len(detections)), detections.frame.astype(np.intp)
         position, part_of = detections.position.astype(float), detections.part_of
         score = np.clip(detections.score.astype(float), 0, 1)
         parts = np.flatnonzero(part_of >= 0)
         pairs = parts[np.argsort(part_of[parts], kind="stable")].reshape(-1, 2)
         hypotheses = np.column_stack([part_of[pairs[:, 0]], pairs])
-        if frame_shape is None:
+        if len(frame_shape) != position.shape[1]:
             low, high = np.array([(axis.min(), axis.max()) for axis in position.T]).T
         else:
             low, high = np.full(len(frame_shape), -0.5), np.array(frame_shape) - 0.5
@@ -115,66 +114,3 @@ class Points:
         presence[first] = presence[second] = np.minimum(self.score[first], 0.995 * self.score[whole])
         presence[whole] -= presence[first]
         return presence
-
-
-@dataclass(frozen=True)
-class Edges:
-    """Links from `source` points to `target` points `gap` frames later, `step` away from the flow."""
-
-    source: np.ndarray
-    target: np.ndarray
-    gap: np.ndarray
-    step: np.ndarray
-
-    def __len__(self) -> int:
-        return len(self.source)
-
-    def __getitem__(self, chosen: np.ndarray) -> Edges:
-        rows = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
-        return Edges(*(column.take(rows, axis=0) for column in vars(self).values()))
-
-    @classmethod
-    def concatenate(cls, pieces: Sequence[Edges]) -> Edges:
-        nothing = np.empty(0, np.intp)
-        pieces = [piece for piece in pieces if len(piece)] or [
-            cls(nothing, nothing, nothing, np.empty((0, 1)))
-        ]
-        return cls(*map(np.concatenate, zip(*(vars(piece).values() for piece in pieces), strict=True)))
-
-    def squared_lengths(self, points: Points) -> np.ndarray:
-        """Of the whole displacements, flow included."""
-        moved = points.position.take(self.target, axis=0) - points.position.take(self.source, axis=0)
-        return np.einsum("ed,ed->e", moved, moved)
-
-    def successions(self, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """All pairs of edges in which the first ends where the second starts, among `count` points."""
-        order = np.argsort(self.source, kind="stable")
-        degree = np.bincount(self.source, minlength=count)
-        repeats = degree[self.target]
-        first = np.arange(len(self)).repeat(repeats)
-        offset = (np.cumsum(degree) - degree)[self.target] - (np.cumsum(repeats) - repeats)
-        return first, order[offset[first] + np.arange(len(first))]
-
-
-def nearest(
-    frame: np.ndarray,
-    position: np.ndarray,
-    at_frame: np.ndarray,
-    at: np.ndarray,
-    count: int,
-    reach: float = np.inf,
-) -> np.ndarray:
-    """The `count` nearest points in the frame of each query; `len(frame)` where there are fewer."""
-    if not len(frame) or not len(at):
-        return np.full((len(at), count), len(frame))
-    # One tree serves all frames, which lie further apart in it than any search reaches.
-    width = 2 * (max(position.max(), at.max()) - min(position.min(), at.min())) + 1
-    tree = cKDTree(np.column_stack([frame * 2 * width, position]), balanced_tree=False, compact_nodes=False)
-    queries = np.column_stack([at_frame * 2 * width, at])
-    return tree.query(queries, count, distance_upper_bound=min(reach, width))[1].reshape(len(at), count)
-
-
-def by_frame(frame: np.ndarray, rows: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-    """Group rows, which are in order of frame, by frame."""
-    frames, starts = np.unique(frame[rows], return_index=True)
-    return zip(frames.tolist(), np.split(rows, starts[1:]), strict=False)

@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from deeptrack_e2e.linking.edges import Edges
 from deeptrack_e2e.linking.motion.appearance import Appearance
 from deeptrack_e2e.linking.motion.gating import needed, plausible
 from deeptrack_e2e.linking.motion.model import FactorGraph, MotionModel
-from deeptrack_e2e.linking.motion.points import Edges, Points
+from deeptrack_e2e.linking.motion.points import Points
 
 # To find the loose ends, to link neighbouring frames, and with gaps.
 SWEEPS = (3, 4, 8)

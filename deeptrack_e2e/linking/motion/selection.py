@@ -3,8 +3,9 @@
 import numpy as np
 
 from deeptrack_e2e.linking.assignment import match_by_gap
+from deeptrack_e2e.linking.edges import Edges
 from deeptrack_e2e.linking.motion.candidates import nearest_pairs
-from deeptrack_e2e.linking.motion.points import Edges, Points
+from deeptrack_e2e.linking.motion.points import Points
 
 # A link this probable is made unless a better one is in its way.
 WORTH_LINKING = 0.3
@@ -28,7 +29,7 @@ def joined_within(points: Points, kept: np.ndarray, links: Edges, search_range: 
     edges = nearest_pairs(
         points, np.setdiff1d(rows, links.source), np.setdiff1d(rows, links.target), {1: np.inf}
     )
-    gain = search_range**2 - edges.squared_lengths(points)
+    gain = search_range**2 - edges.squared_lengths(points.position)
     return Edges.concatenate([links, edges[match_by_gap(edges, gain, len(points))]])
 
 

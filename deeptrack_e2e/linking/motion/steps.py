@@ -6,8 +6,9 @@ from math import gamma
 import numpy as np
 from scipy.sparse import csr_array
 
+from deeptrack_e2e.linking.edges import Edges
 from deeptrack_e2e.linking.motion.belief_propagation import Beliefs
-from deeptrack_e2e.linking.motion.points import Edges, Points
+from deeptrack_e2e.linking.motion.points import Points
 
 # The prior share of slow, ordinary, fast, far-going and directed objects.
 PRIOR_SHARES = np.array([0.15, 0.6, 0.14, 0.01, 0.1])

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.spatial import cKDTree
 
+from deeptrack_e2e.data.neighbours import by_frame
 from deeptrack_e2e.linking.assignment import match
-from deeptrack_e2e.linking.motion.points import by_frame
 
 PUBLISHED_GATE, PUBLISHED_MEMORY = 20.0, 0
 _ADVANCE = np.array([[1.0, 1], [0, 1]])

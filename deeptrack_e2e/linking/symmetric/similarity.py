@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from deeptrack_e2e.data.neighbours import nearest
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.linking.assignment import match_by_gap
-from deeptrack_e2e.linking.motion.points import Edges, nearest
+from deeptrack_e2e.linking.edges import Edges
 
 SIMILARITIES = ("ts+motion", "ts", "ts-l2", "ts-shape", "kalman")
 LONGEST_RANGE = 15

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from deeptrack_e2e._tensorflow import keras, tf
+from deeptrack_e2e.data.spec import GraphSpec, WiringSpec
 from deeptrack_e2e.detection.graph.apr import pyapr
 from deeptrack_e2e.detection.graph.detector import LOCATE_INPUTS, supernodes_in
 from deeptrack_e2e.detection.graph.supernodes import PLACEMENTS, Wiring
@@ -143,9 +144,11 @@ class GNNTracker(PointTracker):
             "link": (lambda *arrays: {"logit": self.link_head(*arrays)}, [keys, *between]),
         }
 
-    def card(self) -> dict[str, Any]:
+    def spec(self) -> GraphSpec:
         # A frame of nothing but detail has a node for each pixel, and a node takes kilobytes.
-        return super().card() | {"kind": "graph", "wiring": asdict(self.wiring), "tile_scale": 0.5}
+        return GraphSpec(
+            **vars(replace(super().spec(), tile_scale=0.5)), wiring=WiringSpec(**asdict(self.wiring))
+        )
 
     def found_in(self, clip: np.ndarray) -> Found:
         return supernodes_in(clip, self.network(), self.wiring)

@@ -4,7 +4,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from deeptrack_e2e import zoo
 from deeptrack_e2e._tensorflow import keras
 from deeptrack_e2e.io.atomic import check_output
 from deeptrack_e2e.io.video import open_video
@@ -12,6 +11,7 @@ from deeptrack_e2e.models.jobs import load_pipeline, train
 from deeptrack_e2e.models.loading import load
 from deeptrack_e2e.models.mvae.model import MVAETracker
 from deeptrack_e2e.models.mvae.review import review
+from deeptrack_e2e.runtime import registry
 from deeptrack_e2e.simulate import mie_clips
 
 _ADAPTING_RATE = 1e-3
@@ -34,7 +34,7 @@ def train_mvae(
         return
     picture = output.with_suffix(".learned.png")
     check_output(picture, [video])
-    model = load(zoo.DEFAULT)
+    model = load(registry.DEFAULT)
     model.optimizer.learning_rate = _ADAPTING_RATE
     with open_video(video, **selection) as frames:
         finish = partial(review, source=frames, picture=picture)

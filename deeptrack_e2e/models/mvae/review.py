@@ -8,12 +8,12 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from deeptrack_e2e import zoo
 from deeptrack_e2e.detection.particles.estimation import Normalisation, estimate_normalisation
 from deeptrack_e2e.io.video import open_video
 from deeptrack_e2e.models.loading import load
 from deeptrack_e2e.models.points import PointTracker
 from deeptrack_e2e.report.picture import save_reconstructions
+from deeptrack_e2e.runtime import registry
 from deeptrack_e2e.tracks import Tracks
 from deeptrack_e2e.training.video_samples import objects_in, read_runs, track_runs
 
@@ -59,8 +59,8 @@ class Continuity:
 def review(model: PointTracker, source: Any, picture: Path) -> None:
     """Keep as much of the change from the default model as leaves the tracks no worse, and draw it."""
     with open_video(source) as video:
-        normalisation, runs = estimate_normalisation(video, model.network()), read_runs(video)
-    start = load(zoo.DEFAULT)
+        normalisation, runs = estimate_normalisation(video, model.spec()), read_runs(video)
+    start = load(registry.DEFAULT)
     changes = [
         (weight, np.array(old), np.array(weight) - np.array(old))
         for weight, old in zip(_detecting_weights(model), _detecting_weights(start), strict=True)
@@ -79,7 +79,7 @@ def review(model: PointTracker, source: Any, picture: Path) -> None:
             f"Links went from {before.links} to {now.links}, loose ends from {before.ends} to {now.ends}."
         )
     else:
-        log.info("Training did not improve the tracks, so the model detects as `%s` does.", zoo.DEFAULT)
+        log.info("Training did not improve the tracks, so the model detects as `%s` does.", registry.DEFAULT)
     _draw(model, runs, tracks, normalisation, picture)
 
 

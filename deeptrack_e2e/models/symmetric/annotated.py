@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from scipy.spatial import cKDTree
 
-from deeptrack_e2e.detection.cells.size import LARGEST_ZOOM
+from deeptrack_e2e.data.spec import LARGEST_ZOOM
+from deeptrack_e2e.data.video import Video
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.io.annotated import Labels, open_annotated
-from deeptrack_e2e.io.frames import Video
 from deeptrack_e2e.models.symmetric.samples import Sample, centroids, rescaled
 from deeptrack_e2e.preprocessing.rescaling import cell_diameter, read_planes
 
@@ -41,7 +41,7 @@ def _samples(video: Video, labels: Labels, diameter: float, channels: int) -> li
         for run in np.array_split(frames, math.ceil(len(frames) / length))
     ]
     samples = [
-        rescaled((read_planes(video, i, channels)[0] for i in run), (labels[i] for i in run), zoom, channels)
+        rescaled((read_planes(video, i, channels) for i in run), (labels[i] for i in run), zoom, channels)
         for run in runs[:: math.ceil(len(annotated) / room)]
     ]
     _check_tracked(samples, diameter, labels.name)

@@ -5,15 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from deeptrack_e2e import zoo
 from deeptrack_e2e._tensorflow import keras
-from deeptrack_e2e.api import DEFAULT_MODEL
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.io.annotated import open_annotated
 from deeptrack_e2e.io.atomic import check_output
 from deeptrack_e2e.models.jobs import load_pipeline, train
 from deeptrack_e2e.models.loading import load
 from deeptrack_e2e.models.symmetric.model import SymmetricTracker
+from deeptrack_e2e.runtime import registry
 from deeptrack_e2e.simulate.named import for_training
 
 _EPOCHS, _FEWEST_EPOCHS, _EPOCHS_A_FRAME = 300, 60, 5
@@ -40,7 +39,7 @@ def train_symmetric(
     keras.utils.set_random_seed(seed)
     changes = {"tracking_range": tracking_range, "lineage": lineage}
     if model is not None:
-        check_output(output, [zoo.locate(model)])
+        check_output(output, [registry.locate(model)])
     if data is None:
         source = for_training(scene) if scene else load_pipeline(pipeline or "")
         coloured = np.shape(source.update()()[0])[3:] == (3,)
@@ -61,7 +60,7 @@ def _start(
     changes = {name: value for name, value in changes.items() if value is not None}
     if from_scratch or (coloured and model is None):
         return SymmetricTracker(input_shape=(None, None, None, 3 if coloured else 1), **changes)
-    known = load(DEFAULT_MODEL if model is None else model)
+    known = load("cells" if model is None else model)
     if not isinstance(known, SymmetricTracker):
         raise InputError(f"{model} is a model of particles; start from cells or yeast")
     # That the default model's cells divide says nothing about the user's.

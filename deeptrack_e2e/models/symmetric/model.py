@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from functools import partial
 from operator import itemgetter
 from os import PathLike
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 
 from deeptrack_e2e._tensorflow import keras, tf
+from deeptrack_e2e.data.spec import CellSpec
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.layers.blocks import Tensor, ops, register
 from deeptrack_e2e.layers.toroidal import PADDINGS
@@ -52,6 +54,11 @@ class SymmetricTracker(Tracker):
         learning_rate: The peak rate of the optimiser.
         name: Keras's name for the model.
     """
+
+    # Fitted by `benchmarks/calibration.py`.
+    calibration = MappingProxyType(
+        {"region_weights": (-1.16, -0.48, -8.73, 3.51, -2.79), "credible_score": 0.82}
+    )
 
     def __init__(
         self,
@@ -122,9 +129,9 @@ class SymmetricTracker(Tracker):
             ),
         }
 
-    def card(self) -> dict[str, Any]:
+    def spec(self) -> CellSpec:
         told = {name: self.keywords[name] for name in ("tracking_range", "diameter", "lineage")}
-        return super().card() | {"kind": "cells", "channels": self.channels, **told}
+        return CellSpec(**self._shared_spec(), channels=self.channels, **told)
 
     def dataset(self, x: Any, y: Any, rng: np.random.Generator) -> Dataset:
         """Frames with label masks whose values are the objects' ids.

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
-from deeptrack_e2e.detection.cells.size import LARGEST_ZOOM
+from deeptrack_e2e.data.spec import LARGEST_ZOOM
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.preprocessing.rescaling import (
     cell_diameter,

@@ -1,0 +1,1 @@
+"""`track`, `track_many` and `link`, for models and inputs by any name."""

@@ -1,0 +1,1 @@
+"""From a model and the user's options to a pipeline."""

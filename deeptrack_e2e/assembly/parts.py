@@ -1,0 +1,80 @@
+"""Chooses the detector and the linker that go with a model."""
+
+from dataclasses import replace
+
+from deeptrack_e2e.assembly.options import Options
+from deeptrack_e2e.data.protocols import Detector, Linker
+from deeptrack_e2e.data.spec import CellSpec, GraphSpec
+from deeptrack_e2e.detection.particles.detector import ParticleDetector
+from deeptrack_e2e.detection.particles.estimation import FixedSteps
+from deeptrack_e2e.detection.particles.population import Population
+from deeptrack_e2e.errors import InputError
+from deeptrack_e2e.linking.motion.linker import MotionLinker, key_similarity
+from deeptrack_e2e.linking.symmetric.linker import SymmetricLinker
+from deeptrack_e2e.pipeline import Pipeline
+from deeptrack_e2e.runtime.network import Network
+
+
+def pipeline_for(network: Network, given: Options) -> Pipeline:
+    """The model's own detector and linker, or the user's in their place."""
+    _refuse_idle_options(network, given)
+    options = given.merged()
+    detector = given.detector or _detector(network, given)
+    linker = given.linker or _linker(network, detector, given)
+    # The cell modules load libraries that tracking particles need not wait for.
+    if follows_masks := isinstance(linker, SymmetricLinker):
+        from deeptrack_e2e.detection.cells.appearance import WithAppearance
+        from deeptrack_e2e.detection.cells.detector import CellDetector
+
+        if not (isinstance(detector, CellDetector) and detector.network is linker.network):
+            detector = WithAppearance(detector, linker.network)
+    fill_gaps = follows_masks if options.fill_gaps is None else options.fill_gaps
+    return Pipeline(detector, linker, options.lineage or network.spec.lineage, fill_gaps)
+
+
+def _refuse_idle_options(network: Network, given: Options) -> None:
+    if given.detector:
+        given.refuse("diameter", "polarity", "apr_error", kind="a detector of your own")
+    if given.linker:
+        names = "search_range", "memory", "threshold", "link_by", "similarity", "tracking_range"
+        given.refuse(*names, kind="a linker of your own")
+    if not isinstance(network.spec, GraphSpec):
+        given.refuse("apr_error", kind="a model that is no graph network")
+    if isinstance(network.spec, CellSpec):
+        given.refuse("polarity", "link_by", kind="a model of cells")
+        return
+    given.refuse("similarity", "tracking_range", kind="a model of particles")
+    if given.merged().lineage == "budding" and not given.detector:
+        raise InputError("buds are told by their size, so --lineage budding needs a model of cells")
+
+
+def _detector(network: Network, given: Options) -> Detector:
+    options, earlier = given.merged(), given.earlier
+    if isinstance(network.spec, CellSpec):
+        from deeptrack_e2e.detection.cells.detector import CellDetector
+
+        return CellDetector(network, options.diameter)
+    steps = FixedSteps()
+    if "reduction" in earlier:
+        steps = FixedSteps(banded=earlier.get("banded"), spiky=bool(earlier.get("spike_knee")))
+        if not given.diameter:
+            steps = replace(steps, reduction=earlier["reduction"], glowing=bool(earlier.get("glow")))
+    population = (
+        Population(**earlier["population"]) if earlier.get("population") and not given.polarity else None
+    )
+    if isinstance(network.spec, GraphSpec):
+        from deeptrack_e2e.detection.graph.detector import GraphDetector
+
+        return GraphDetector(network, options.diameter, given.polarity, steps, population, options.apr_error)
+    return ParticleDetector(network, options.diameter, given.polarity, steps, population)
+
+
+def _linker(network: Network, detector: Detector, given: Options) -> Linker:
+    options = given.merged()
+    shared = options.search_range, options.memory, options.threshold or 0.5
+    if isinstance(network.spec, CellSpec):
+        return SymmetricLinker(network, *shared, options.similarity or "ts+motion", options.tracking_range)
+    # A search range that was only estimated stays a limit, as it was then.
+    range_given = given.search_range is not None or given.earlier.get("search_range_given", False)
+    similarity = getattr(detector, "similarity", key_similarity)
+    return MotionLinker(*shared, options.link_by or "both", range_given, similarity=similarity)

@@ -1,0 +1,57 @@
+"""Runs a network's pipeline on what the user names."""
+
+import warnings
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from deeptrack_e2e.assembly.options import Options
+from deeptrack_e2e.assembly.parts import pipeline_for
+from deeptrack_e2e.data.detections import Detections
+from deeptrack_e2e.errors import RangeWarning
+from deeptrack_e2e.io.video import open_video
+from deeptrack_e2e.runtime.batches import Workers, detect_all
+from deeptrack_e2e.runtime.network import Network
+from deeptrack_e2e.tracks import Tracks
+
+
+def track_with(
+    source: Any,
+    network: Network,
+    name: str | None,
+    options: Options,
+    selection: dict[str, Any],
+    workers: Workers,
+) -> Tracks:
+    """As `track`, but warnings are only listed in the record, so that it can run on another machine."""
+    with open_video(source, **selection) as video:
+        tracks = pipeline_for(network, options).run(video, workers)
+    if not len(tracks):
+        remedy = "" if options.detector else "; if it has some, give --diameter or lower --threshold"
+        tracks.settings["warnings"].append(f"no objects were found in {video.name}{remedy}")
+    return Tracks(tracks.columns, {"model": name} | tracks.settings, tracks.masks)
+
+
+def detect_with(
+    images: Any,
+    network: Network,
+    *,
+    diameter: float | None = None,
+    polarity: str | None = None,
+    threshold: float = 0.5,
+) -> list[np.ndarray]:
+    """The positions (n, 2) in each image, from that image's evidence alone. Arguments are as for `track`."""
+    detector = pipeline_for(network, Options(diameter, polarity, threshold=threshold)).detector
+    with open_video(images) as video:
+        settings = detector.fit(video)
+        found = Detections.concatenate(list(detect_all(video, detector, settings, Workers())))
+    warn(settings.warnings)
+    kept = settings.refitted(found, video.shape).rescored(found).likelier(threshold)
+    return np.split(found.position[kept], np.searchsorted(found.frame[kept], np.arange(1, len(video))))
+
+
+def warn(messages: Iterable[str]) -> None:
+    """Warn the caller's caller of what a run noticed."""
+    for message in messages:
+        warnings.warn(message, RangeWarning, stacklevel=3)

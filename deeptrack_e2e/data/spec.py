@@ -1,0 +1,94 @@
+"""What tracking must know of a model besides its graphs. It is saved with the weights."""
+
+import json
+from dataclasses import asdict, dataclass
+from typing import Any
+
+LARGEST_ZOOM = 3.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelSpec:
+    """A model's range, thresholds and calibrations.
+
+    Attributes:
+        tile_scale: How large its tiles may be, against the usual.
+        lineage: What tracking looks for by default.
+    """
+
+    tile_scale: float = 1.0
+    lineage: str = "none"
+
+    def dumps(self) -> str:
+        """As JSON."""
+        return json.dumps({"type": type(self).__name__, **asdict(self)})
+
+    @staticmethod
+    def loads(text: str | bytes) -> ModelSpec:
+        """From JSON."""
+        values: dict[str, Any] = json.loads(text)
+        values = {name: tuple(value) if isinstance(value, list) else value for name, value in values.items()}
+        if "wiring" in values:
+            values["wiring"] = WiringSpec(**values["wiring"])
+        return {kind.__name__: kind for kind in (ParticleSpec, GraphSpec, CellSpec)}[values.pop("type")](
+            **values
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ParticleSpec(ModelSpec):
+    """Of a model that finds points.
+
+    Attributes:
+        reduction: The factor by which frames are reduced first. None: whatever suits each video.
+        diameter_range: The objects that it knows, in reduced pixels.
+        chance_tracks: Noise gives it about this many tracks a pixel, times exp(-evidence).
+        peak_bias: The factor by which it overrates the peak of a spot whose top was compressed.
+    """
+
+    reduction: int | None
+    diameter_range: tuple[float, float] | None
+    chance_tracks: float
+    peak_bias: float
+
+
+@dataclass(frozen=True)
+class WiringSpec:
+    """How frames become the graph network's input. `GNNTracker` describes the fields."""
+
+    apr_error: float
+    apr_smoothing: float
+    supernodes: int
+    supernode_placement: str
+    supernode_reach: float | None
+    time_window: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class GraphSpec(ParticleSpec):
+    """Of a graph network."""
+
+    wiring: WiringSpec
+
+
+@dataclass(frozen=True, kw_only=True)
+class CellSpec(ModelSpec):
+    """Of a segmenter with a local tracker.
+
+    Attributes:
+        channels: 1 for grey, or 3 for RGB.
+        diameter: Frames are rescaled until their typical cell is this many pixels wide.
+        tracking_range: How many frames a local track reaches each way.
+        region_weights: The log odds that a region is a cell, for each cue of `Maps.regions`.
+        credible_score: Enlarged noise passes for cells whose mean score is below this. Noisy cells' is above.
+    """
+
+    channels: int
+    diameter: float
+    tracking_range: int
+    region_weights: tuple[float, ...]
+    credible_score: float
+
+    def zoom_for(self, diameter: float | None) -> float:
+        """The factor by which frames with cells of this diameter are rescaled."""
+        return min(self.diameter / (diameter or self.diameter), LARGEST_ZOOM)
