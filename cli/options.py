@@ -17,6 +17,7 @@ _SELECTION = (
     click.option("--roi", metavar="Y0:Y1,X0:X1|MASK", help="A box in pixels, or an image of the region."),
     click.option("--pixel-size", type=float, show_default="the file's", help="A pixel's side in µm."),
     click.option("--fps", type=float, show_default="the file's", help="Frames a second."),
+    click.option("--interval", metavar="TIME", help="The time between frames, such as 50ms or 10min."),
 )
 
 format_option = click.option(

@@ -35,6 +35,7 @@ def report(files: tuple[Path, ...], output: Path | None, masks: Path | None, **o
     Without VIDEO, it shows the one that was tracked. --frames and --roi limit the pictures, not the tracks.
     """
     from deeptrack_e2e.analysis.units import Units
+    from deeptrack_e2e.data.calibration import Calibration
     from deeptrack_e2e.report.sources import gather
     from deeptrack_e2e.tracks import Tracks
 
@@ -45,7 +46,8 @@ def report(files: tuple[Path, ...], output: Path | None, masks: Path | None, **o
     check_output(output, files, ".html")
     sources = gather(path, masks, files[0] if len(files) == 2 else None)
     extras.check(output, sources.files)
-    units = Units.of(sources.tracks, options.pop("pixel_size"), options.pop("fps"))
+    interval = Calibration().overridden(None, options.pop("fps"), options.pop("interval")).frame_interval
+    units = Units.of(sources.tracks, options.pop("pixel_size"), interval and 1 / interval)
     given = {option: value for option, value in options.items() if value is not None}
     settings = sources.tracks.settings | {
         "pixel_size": units.pixel if units.has_length else None,

@@ -230,7 +230,7 @@ def test_results_go_back_to_the_files_frames_and_pixels(frames, roi, tmp_path):
         ),
         ({"imagej": True, "resolution": (4, 4), "metadata": {"unit": "\\u00B5m", "fps": 7}}, 0.25, None),
         ({"imagej": True, "resolution": (4, 4), "metadata": {"unit": "pixel"}}, None, None),
-        ({"imagej": True, "resolution": (4, 2), "metadata": {"unit": "um"}}, None, None),
+        ({"imagej": True, "resolution": (4, 2), "metadata": {"unit": "um"}}, 0.25, None),
         ({"resolution": (4, 4), "resolutionunit": "none"}, None, None),
         ({"resolution": (72, 72), "resolutionunit": "inch"}, None, None),
         ({"resolution": (5e4, 5e4), "resolutionunit": "centimeter"}, 0.2, None),

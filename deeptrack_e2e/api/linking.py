@@ -9,17 +9,16 @@ from typing import Any
 
 import numpy as np
 
+from deeptrack_e2e.api.masks import open_masks
 from deeptrack_e2e.api.networks import load_network, model_name
 from deeptrack_e2e.assembly.options import Options
 from deeptrack_e2e.assembly.parts import pipeline_for
 from deeptrack_e2e.data.protocols import Detector, Linker
 from deeptrack_e2e.data.spec import CellSpec
-from deeptrack_e2e.data.video import Timeline, Video
-from deeptrack_e2e.detection.masks import MaskDetector
+from deeptrack_e2e.data.video import Timeline
 from deeptrack_e2e.detection.tables import TableDetector
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.io.suffixes import TABLES
-from deeptrack_e2e.io.video import open_labels, open_video
 from deeptrack_e2e.linking.ids import IdLinker
 from deeptrack_e2e.linking.motion.linker import MotionLinker
 from deeptrack_e2e.pipeline import Pipeline
@@ -73,7 +72,7 @@ def link(
         if _is_table(source):
             video, detector = _open_table(source, images, keep_ids, selection)
         else:
-            video, detector = _open_masks(source, images, keep_ids, selection, files)
+            video, detector = open_masks(source, images, keep_ids, selection, files)
         if follows:
             model = ("yeast" if lineage == "budding" else "cells") if model is None else model
             pipeline, record["model"] = (
@@ -103,7 +102,9 @@ def _open_table(
 
     if images is not None:
         raise InputError("--images goes with masks; a table has no outlines to follow or measure")
-    calibration = Calibration().overridden(selection.pop("pixel_size", None), selection.pop("fps", None))
+    calibration = Calibration().overridden(
+        *(selection.pop(n, None) for n in ("pixel_size", "fps", "interval"))
+    )
     if selection:
         raise InputError(f"--{next(iter(selection))} selects from a video or masks, and not from a table")
     table = read_points(Path(source)) if _path(source) else standard_points(source)
@@ -112,23 +113,6 @@ def _open_table(
     detector = TableDetector(columns, keep_ids)
     detector.timeline.calibration = calibration
     return detector.timeline, detector
-
-
-def _open_masks(
-    source: Any, images: Any, keep_ids: bool, selection: dict[str, Any], files: ExitStack
-) -> tuple[Timeline, Detector]:
-    if images is None:
-        labels = files.enter_context(open_labels(source, **selection))
-        return labels, MaskDetector(labels, keep_ids)
-    video: Video = files.enter_context(open_video(images, **selection))
-    shared = {name: selection[name] for name in ("frames", "roi") if name in selection}
-    labels = files.enter_context(open_labels(source, **shared))
-    if (len(labels), labels.whole_shape) != (len(video), video.whole_shape):
-        raise InputError(
-            f"{labels.name} has {len(labels)} frames of {labels.whole_shape}, "
-            f"but {video.name} has {len(video)} of {video.whole_shape}"
-        )
-    return video, MaskDetector(labels, keep_ids)
 
 
 def _following(model: Any, options: Options) -> Pipeline:

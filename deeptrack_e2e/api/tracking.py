@@ -60,7 +60,7 @@ def track(
         settings_from: Earlier tracks, or their file, whose settings take the place of the estimates.
         progress: Whether to show a progress bar, in a terminal.
         client: A `dask.distributed.Client`, whose workers share the frames.
-        **selection: `channel, z, position, frames, roi, pixel_size` and `fps`, as `open_video` takes them.
+        **selection: `channel, z, position, frames, roi, pixel_size, fps` and `interval`, as for `open_video`.
     """
     given = {name: value for name, value in locals().items() if hasattr(Options, name)}
     options, selection = Options.split(settings_from, **given, **selection)

@@ -67,6 +67,17 @@ class Timeline:
     def __len__(self) -> int:
         return len(self.numbers)
 
+    @property
+    def clock(self) -> np.ndarray | None:
+        """None for even frames, or else each one's time from the first, in typical intervals between them."""
+        if self.calibration.even or len(self) < 3:
+            return None
+        ticks = self.calibration.ticks(np.arange(self.numbers.start, self.numbers.stop, self.numbers.step))
+        steps = np.diff(ticks)
+        if np.ptp(steps) < 1e-6 * steps[0]:
+            return None
+        return (ticks - ticks[0]) / np.quantile(steps, 0.5, method="lower")
+
     def batches(self) -> list[range]:
         """The runs of frames that a detector gets at once."""
         starts = np.unique([0, *self._occupied[POINTS_A_BATCH::POINTS_A_BATCH]]).tolist()

@@ -3,6 +3,7 @@
 import os
 from dataclasses import replace
 
+from deeptrack_e2e.data.calibration import Calibration
 from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.data.masks import Masks
 from deeptrack_e2e.data.video import Timeline
@@ -32,17 +33,23 @@ def in_source(tracks: TrackGraph, video: Timeline) -> TrackGraph:
         "selection": video.selection,
     }
     placed = replace(tracks, columns=columns, settings=settings, masks=masks)
-    return calibrated(placed, video.calibration.pixel_size, video.calibration.frame_interval)
+    return with_calibration(placed, video.calibration)
 
 
 def calibrated(tracks: TrackGraph, pixel_size: float | None, frame_interval: float | None) -> TrackGraph:
-    """With `y_um, x_um, area_um2` if the pixel size (µm) is known, and `time_s` if the interval (s) is."""
-    columns = dict(tracks.columns)
-    if pixel_size:
-        columns |= {f"{axis}_um": (columns[axis] * pixel_size).round(9) for axis in "yx"}
-        if "area" in columns and columns["area"].dtype.kind in "uif":
-            columns["area_um2"] = (columns["area"] * pixel_size**2).round(12)
-    if frame_interval:
-        columns["time_s"] = (columns["frame"] * float(frame_interval)).round(12)
-    settings = tracks.settings | {"pixel_size": pixel_size, "frame_interval": frame_interval}
-    return replace(tracks, columns=columns, settings=settings)
+    """`with_calibration`, for square pixels (µm) and even frames (s)."""
+    return with_calibration(tracks, Calibration(pixel_size, frame_interval))
+
+
+def with_calibration(tracks: TrackGraph, calibration: Calibration) -> TrackGraph:
+    """With `z_um, y_um, x_um, area_um2` and `time_s`, as far as they are known, and the record of them."""
+    columns, spacing = dict(tracks.columns), calibration.spacing
+    numeric = {name for name, column in columns.items() if column.dtype.kind in "uif"}
+    columns |= {f"{a}_um": (columns[a] * side).round(9) for a, side in spacing.items() if a in numeric}
+    if "area" in numeric and "x" in spacing:
+        columns["area_um2"] = (columns["area"] * (spacing["y"] * spacing["x"])).round(12)
+    if (times := calibration.seconds(columns["frame"])) is not None:
+        columns["time_s"] = times
+    outdated = Calibration.from_record(tracks.settings).record()
+    settings = {key: value for key, value in tracks.settings.items() if key not in outdated}
+    return replace(tracks, columns=columns, settings=settings | calibration.record())

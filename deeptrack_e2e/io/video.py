@@ -30,6 +30,7 @@ def open_video(
     roi: Any = None,
     pixel_size: float | None = None,
     fps: float | None = None,
+    interval: float | str | None = None,
 ) -> Video:
     """Open a video, and select from it. Numbers count from 0.
 
@@ -43,16 +44,18 @@ def open_video(
         roi: A box, as "Y0:Y1,X0:X1" or two slices; or a mask, as an image file or an array.
         pixel_size: In µm, in place of the file's.
         fps: Frames a second, in place of the file's.
+        interval: The time between frames in place of `fps`: seconds, or with a unit as in "10min".
     """
     given = {"channel": channel, "z": z, "position": position, "frames": frames, "roi": roi}
     given = {option: value for option, value in given.items() if value is not None}
     if isinstance(source, StackVideo) and not given:
         borrowed = copy(source)
-        borrowed.owns_file, borrowed.calibration = False, source.calibration.overridden(pixel_size, fps)
+        borrowed.owns_file = False
+        borrowed.calibration = source.calibration.overridden(pixel_size, fps, interval)
         return borrowed
     stack = _open_stack(source, int(str(position)) if str(position).isdecimal() else 0)
     try:
-        calibration = stack.calibration.overridden(pixel_size, fps)
+        calibration = stack.calibration.overridden(pixel_size, fps, interval)
         layout = lay_out(stack, channel, z, position)
         numbers = chosen_frames(frames, 1 if layout.time is None else stack.sizes[layout.time], stack.name)
         box, region = chosen_region(_read_mask(roi) if is_mask_file(roi) else roi, stack.shape, stack.name)
