@@ -77,10 +77,6 @@ def gnn(data: Path | None, labels: Path | None, output: Path, **options: Any) ->
     _check(output, [data, labels], data=data, pipeline=options["pipeline"])
     if bool(data) != bool(labels):
         raise InputError("the graph network learns from labels: give both --data VIDEO and --labels TRACKS")
-    from deeptrack_e2e.detection.graph.apr import pyapr
-
-    # Before TensorFlow takes its time to load.
-    pyapr()
     from deeptrack_e2e.models.gnn.job import train_gnn
 
     train_gnn(output, video=data, tracks=labels, **options)

@@ -74,7 +74,7 @@ def test_cells_tile_the_image_in_order_and_hold_its_means(image, error, smoothin
     for number, box in enumerate(ndimage.find_objects(index + 1)):
         side, pixels = 2 ** level[number], image[box]
         corner = [along.start // side * side for along in box]
-        assert box == tuple(map(slice, corner, np.minimum(np.add(corner, side), image.shape)))
+        assert box == tuple(map(slice, corner, np.minimum(np.add(corner, side), image.shape), strict=True))
         assert (index[box] == number).all()
         assert pixels.min() - 1e-4 <= intensity[number] <= pixels.max() + 1e-4
         if pixels.size == side**image.ndim:

@@ -91,8 +91,6 @@ def names(files, run, monkeypatch):
 @pytest.mark.parametrize("page", [name for name, blocks in BLOCKS.items() if blocks])
 def test_a_pages_examples_run_in_order(page, names, run, request):
     address = ""
-    if page == "gnn.md":
-        pytest.importorskip("_pyaprwrapper")
     if page == "scale.md":
         local = {"processes": False, "n_workers": 1, "protocol": "tcp", "host": "127.0.0.1"}
         names["client"] = pytest.importorskip("distributed").Client(dashboard_address=None, **local)

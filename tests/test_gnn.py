@@ -1,8 +1,7 @@
-"""The graph network as a Keras model, and `gnn-mie` on the whole road."""
+"""The graph network as a Keras model, and `gnn-mie` from video to tracks."""
 
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -20,8 +19,6 @@ from deeptrack_e2e.simulate import SpotVideo, mie_clips
 from deeptrack_e2e.simulate.spots import tracks_of
 from deeptrack_e2e.training.known_tracks import read_known
 from deeptrack_e2e.zoo.scoring import on_mie
-
-pytest.importorskip("_pyaprwrapper")
 
 
 @pytest.fixture(scope="module")
@@ -132,21 +129,13 @@ def test_train_gnn_fine_tunes_on_a_table(spheres, run):
     assert gated_metrics(pd.read_csv("video.tracks.csv"), spheres[1])["detection_f1"] > 0.95
 
 
-@pytest.mark.parametrize(
-    ("arguments", "works"),
-    [("predict v.tif", True), ("predict v.tif --model gnn-mie", False), ("train gnn", False)],
-)
-def test_without_pyapr_one_line_says_how_to_install_it(arguments, works, clip, tmp_path):
-    tifffile.imwrite(tmp_path / "v.tif", clip)
-    hidden = "import sys; sys.modules.update(dict.fromkeys(['_pyaprwrapper', 'pyapr', 'spektral']))"
+def test_gnn_mie_tracks_without_tensorflow(spheres, tmp_path):
+    tifffile.imwrite(tmp_path / "v.tif", spheres[0][..., 0].astype("float32"))
+    hidden = "import sys; sys.modules.update(dict.fromkeys(['tensorflow', 'keras', 'spektral']))"
     program = f"{hidden}; from deeptrack_e2e.cli.main import main; main()"
-    done = subprocess.run(
-        [sys.executable, "-c", program, *arguments.split()], cwd=tmp_path, capture_output=True, text=True
-    )
-    assert (done.returncode == 0, Path(tmp_path, "v.tracks.csv").exists()) == (works, works)
-    if not works:
-        (line,) = done.stderr.splitlines()
-        assert "pip install -e '.[gnn]'" in line
+    command = [sys.executable, "-c", program, "predict", "v.tif", "--model", "gnn-mie"]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    assert gated_metrics(pd.read_csv(tmp_path / "v.tracks.csv"), spheres[1])["detection_f1"] == 1
 
 
 @pytest.mark.parametrize(

@@ -6,13 +6,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from deeptrack_e2e import InputError
-from deeptrack_e2e.detection.graph.apr import cells_of, image_graph
+from deeptrack_e2e.detection.graph.apr import image_graph
 from deeptrack_e2e.detection.graph.supernodes import Wiring
 from deeptrack_e2e.models.gnn.losses import match
+from deeptrack_e2e.preprocessing.apr import APR
 from deeptrack_e2e.simulate._deeptrack import dt
 from deeptrack_e2e.simulate.positions import positioned
 
-pytest.importorskip("_pyaprwrapper")
 WIRING = Wiring(4, 2, 2, "salient", 5, time_window=2)
 
 
@@ -20,7 +20,7 @@ WIRING = Wiring(4, 2, 2, "salient", 5, time_window=2)
 @given(st.integers(3, 70), st.integers(3, 70), st.sampled_from([-60, 8, 60]), st.sampled_from([1, 4]))
 def test_nodes_and_edges_equal_brute_force(draw, height, width, contrast, error):
     frame = draw([[(height / 3, width / 4)]], (height, width), contrast=contrast)[0] - 100
-    index, graph = cells_of(frame, error, 2)[0], image_graph([frame], error, 2)
+    index, graph = APR.from_image(frame, error, 2).index, image_graph([frame], error, 2)
     touching = set()
     for y, x in np.ndindex(index.shape):
         for other in (*index[y, x + 1 : x + 2], *index[y + 1 : y + 2, x]):

@@ -13,8 +13,6 @@ STORED_NAMES = {"embedding": "looks"}
 
 @pytest.mark.parametrize("name", ["mvae-0.1", "symmetric-0.1", "gnn-0.1"])
 def test_every_graph_of_a_stored_model_computes_the_same(name):
-    if name.startswith("gnn"):
-        pytest.importorskip("_pyaprwrapper")
     arrays = np.load(STORED / f"{name}.npz")
     for graph, run in load(STORED / f"{name}.keras").network().graphs.items():
         found = run(*(arrays[key] for key in sorted(arrays) if key.startswith(f"{graph} in ")))

@@ -20,7 +20,7 @@ _ENTRIES = {
         (on_spots, on_mie),
     ),
     "mvae-mie": ("The thesis's brightfield Mie spheres, learned without labels.", (on_mie,)),
-    "gnn-mie": ("The same spheres, by the graph network. It needs the gnn extra.", (on_mie,)),
+    "gnn-mie": ("The same spheres, by the graph network.", (on_mie,)),
     "yeast": ("Budding yeast in phase contrast, brightfield or DIC: masks, tracks and mothers.", (on_yeast,)),
     "cells": ("Nuclei and other compact or rod-shaped cells: masks, tracks and divisions.", (on_cells,)),
 }

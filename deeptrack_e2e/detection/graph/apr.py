@@ -2,14 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from deeptrack_e2e.io.optional import require
-
-# Above any local contrast, so that the allowed error is the same everywhere and tiles agree.
-_INTENSITY_SCALE = 1e4
+from deeptrack_e2e.preprocessing.apr import APR
 
 
 @dataclass(frozen=True)
@@ -38,44 +34,9 @@ class ImageGraph:
         )
 
 
-def pyapr() -> Any:
-    """pyapr's compiled core. The package around it would load Qt, which servers often can't."""
-    return require("_pyaprwrapper", "gnn", "the graph network, which runs on Python 3.11,")
-
-
 def image_graph(frames: Sequence[np.ndarray], error: float, smoothing: float) -> ImageGraph:
-    """The graph of normalised frames (H, W). The arguments are as for `cells_of`."""
-    return ImageGraph.join([_graph_of(*cells_of(frame, error, smoothing)) for frame in frames])
-
-
-def cells_of(frame: np.ndarray, error: float, smoothing: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each pixel's cell (H, W), and each cell's brightness and level.
-
-    Args:
-        frame: In units of its noise.
-        error: By how much the smoothed image may vary within a cell.
-        smoothing: The weight of smoothness in the spline from which gradients are taken.
-    """
-    core = pyapr()
-    data, image = core.data_containers, np.ascontiguousarray(frame, "float32")
-    settings, converter = data.APRParameters(), core.converter.FloatConverter()
-    settings.auto_parameters, settings.gradient_smoothing = False, smoothing
-    settings.sigma_th, settings.rel_error = _INTENSITY_SCALE, error / _INTENSITY_SCALE
-    # Dark objects and faint slopes count too.
-    settings.Ip_th, settings.grad_th, settings.sigma_th_max = -_INTENSITY_SCALE, 0, 0
-    converter.set_parameters(settings)
-    converter.verbose = False
-    apr, values = data.APR(), data.FloatParticles()
-    converter.get_apr(apr, image)
-    values.sample_image(apr, image)
-    brightness = np.array(values)
-    np.array(values, copy=False)[:] = np.arange(len(brightness))
-    index = np.zeros((1, *image.shape), "float32")
-    core.reconstruction.reconstruct_constant_inplace(apr, values, index)
-    # Particles are stored from the coarsest level to the finest.
-    levels, iterator = np.arange(apr.level_min(), apr.level_max() + 1), apr.iterator()
-    counts = np.diff([iterator.total_number_particles(level) for level in levels], prepend=0)
-    return index[0].astype("int32"), brightness, (levels[-1] - levels).repeat(counts)
+    """The graph of normalised frames (H, W). The arguments are as for `APR.from_image`."""
+    return ImageGraph.join([_graph_of(*APR.from_image(frame, error, smoothing)) for frame in frames])
 
 
 def _graph_of(index: np.ndarray, brightness: np.ndarray, level: np.ndarray) -> ImageGraph:

@@ -2,15 +2,14 @@
 
 from typing import Any
 
-from deeptrack_e2e._tensorflow import tf
-from deeptrack_e2e.io.optional import require
-from deeptrack_e2e.layers.blocks import Tensor, dense, ops, register
+from spektral.layers import MessagePassing
 
-spektral = require("spektral.layers", "gnn", "training or loading the graph network")
+from deeptrack_e2e._tensorflow import tf
+from deeptrack_e2e.layers.blocks import Tensor, dense, ops, register
 
 
 @register
-class EdgeGatedConvolution(spektral.MessagePassing):  # type: ignore[name-defined]
+class EdgeGatedConvolution(MessagePassing):
     """Messages that the edge's encoding filters, channel by channel.
 
     Jägenstedt (2023), section 3.1.2, which leaves the form of the message open:

@@ -9,7 +9,6 @@ import numpy as np
 
 from deeptrack_e2e._tensorflow import keras, tf
 from deeptrack_e2e.data.spec import GraphSpec, WiringSpec
-from deeptrack_e2e.detection.graph.apr import pyapr
 from deeptrack_e2e.detection.graph.detector import LOCATE_INPUTS, supernodes_in
 from deeptrack_e2e.detection.graph.supernodes import PLACEMENTS, Wiring
 from deeptrack_e2e.detection.particles.candidates import Found
@@ -19,6 +18,7 @@ from deeptrack_e2e.models.base import Graphs, check_keywords
 from deeptrack_e2e.models.gnn.encoder import GraphEncoder
 from deeptrack_e2e.models.gnn.links import LinkHead, TimeBlocks
 from deeptrack_e2e.models.gnn.losses import MATCHINGS, graph_losses
+from deeptrack_e2e.models.gnn.message_passing import EdgeGatedConvolution
 from deeptrack_e2e.models.gnn.samples import graph_batch, with_labels
 from deeptrack_e2e.models.gnn.supernodes import SupernodeAttention, SupernodeHeads
 from deeptrack_e2e.models.points import PointTracker
@@ -86,8 +86,6 @@ class GNNTracker(PointTracker):
             name: value for name, value in locals().items() if name not in ("self", "kwargs", "__class__")
         }
         _check(keywords)
-        pyapr()
-        from deeptrack_e2e.models.gnn.message_passing import EdgeGatedConvolution
 
         self.wiring = Wiring(**{field.name: keywords[field.name] for field in fields(Wiring)})
         self.relative, attending = coordinates == "relative", (attention_heads, softmax_temperature)
