@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from dataclasses import astuple
 from itertools import product
 from pathlib import Path
 
@@ -67,7 +68,7 @@ def test_particles_and_levels_are_those_of_pyapr(shape, tmp_path):
 @given(images, st.sampled_from(ERRORS), st.sampled_from(SMOOTHINGS))
 def test_cells_tile_the_image_in_order_and_hold_its_means(image, error, smoothing):
     before = image.copy()
-    index, intensity, level = APR.from_image(image, error, smoothing)
+    index, intensity, level = astuple(APR.from_image(image, error, smoothing))
     assert np.array_equal(image, before)
     assert np.array_equal(np.unique(index), np.arange(len(level)))
     order = []
@@ -98,7 +99,7 @@ def test_cells_are_the_largest_that_the_gradient_allows(image, error, smoothing)
         fits = side * own.max() < error and (side == 2 or side * near.max() < 2 * error)
         return side == 1 or (fits and 2 * side < max(image.shape))
 
-    index, _, level = APR.from_image(image, error, smoothing)
+    index, _, level = astuple(APR.from_image(image, error, smoothing))
     for pixel, side in zip(np.unique(index, return_index=True)[1], 2**level, strict=True):
         pixel = np.array(np.unravel_index(pixel, image.shape))
         assert allowed(pixel, side)
@@ -122,7 +123,7 @@ def test_dark_objects_get_the_cells_of_bright_ones(image):
 @pytest.mark.parametrize("error", [1, 4])
 def test_few_particles_rebuild_a_smooth_image_within_the_error(shape, error):
     image = 50 * np.exp(-np.square(np.indices(shape) - 20.3).sum(axis=0) / 30)
-    index, intensity, _ = APR.from_image(image, error, 0)
+    index, intensity, _ = astuple(APR.from_image(image, error, 0))
     assert np.abs(intensity[index] - image).max() < error
     assert len(intensity) < image.size / 8
 

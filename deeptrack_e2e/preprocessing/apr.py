@@ -5,9 +5,10 @@ paper leaves a choice, such as at the borders, we make that of its authors' libr
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
@@ -17,7 +18,8 @@ _TOLERANCE = 1e-4
 _BLOCK = 32
 
 
-class APR(NamedTuple):
+@dataclass(frozen=True)
+class APR:
     """Square or cubic particle cells, from the largest to the smallest and then in the pixels' order.
 
     Attributes:

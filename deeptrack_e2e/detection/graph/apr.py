@@ -36,10 +36,11 @@ class ImageGraph:
 
 def image_graph(frames: Sequence[np.ndarray], error: float, smoothing: float) -> ImageGraph:
     """The graph of normalised frames (H, W). The arguments are as for `APR.from_image`."""
-    return ImageGraph.join([_graph_of(*APR.from_image(frame, error, smoothing)) for frame in frames])
+    return ImageGraph.join([_graph_of(APR.from_image(frame, error, smoothing)) for frame in frames])
 
 
-def _graph_of(index: np.ndarray, brightness: np.ndarray, level: np.ndarray) -> ImageGraph:
+def _graph_of(apr: APR) -> ImageGraph:
+    index, level = apr.index, apr.level
     top, left = np.ones((2, *index.shape), bool)
     np.not_equal(index[1:], index[:-1], out=top[1:])
     np.not_equal(index[:, 1:], index[:, :-1], out=left[:, 1:])
@@ -54,5 +55,5 @@ def _graph_of(index: np.ndarray, brightness: np.ndarray, level: np.ndarray) -> I
     below[1:] = top[1:] & (left[1:] | left[:-1])
     faces = (np.flatnonzero(beside), 1), (np.flatnonzero(below), width)
     pairs = np.concatenate([np.c_[flat[pixels - step], flat[pixels]] for pixels, step in faces])
-    nodes = np.c_[centre, brightness, level].astype("float32")
+    nodes = np.c_[centre, apr.intensity, level].astype("float32")
     return ImageGraph(nodes, np.r_[pairs, pairs[:, ::-1]], np.zeros(len(nodes), "int32"))
