@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
 from glob import glob
 from pathlib import Path
@@ -32,8 +33,13 @@ def paths_in(folder: Path, videos: tuple[Path, ...], ending: str) -> list[Path]:
     return paths
 
 
-def check_not_frames(videos: tuple[Path, ...]) -> None:
-    """A shell turns `frames/*.png` into many names, which are one video and not a batch."""
+def expanded(word: str) -> list[str]:
+    """Where no shell does it: the files that a pattern names, unless they are the frames of one video."""
+    files = sorted(glob(word)) if is_glob(Path(word)) else []
+    return [word] if not files or _are_frames(list(map(Path, files))) else files
+
+
+def _are_frames(paths: Sequence[Path]) -> bool:
     from deeptrack_e2e.io.video import open_video
 
     def is_one_image(path: Path) -> bool:
@@ -41,7 +47,12 @@ def check_not_frames(videos: tuple[Path, ...]) -> None:
             return len(video) == 1
         return False
 
-    if len(videos) > 1 and is_one_image(videos[0]) and is_one_image(videos[-1]):
+    return len(paths) > 1 and is_one_image(paths[0]) and is_one_image(paths[-1])
+
+
+def check_not_frames(videos: tuple[Path, ...]) -> None:
+    """A shell turns `frames/*.png` into many names, which are one video and not a batch."""
+    if _are_frames(videos):
         raise InputError(
             f"these {len(videos)} files are single images; to track them as one video, give their folder, "
             "or put the pattern in quotes"

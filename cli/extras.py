@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from textwrap import indent
 from typing import TYPE_CHECKING, Any
@@ -51,6 +51,12 @@ class Extras:
     @property
     def need_video(self) -> bool:
         return any(name != "summary" for name in self.wanted)
+
+    def with_existing(self, output: Path) -> Extras:
+        """Also those that lie beside the tracks at `output`."""
+        return replace(
+            self, wanted=tuple(n for n in _HELP if n in self.wanted or beside(output, n).is_file())
+        )
 
     def check(self, output: Path, inputs: Iterable[Path] = ()) -> None:
         """Refuse, before any work, extras that can't be written beside the tracks at `output`."""

@@ -1,14 +1,18 @@
 """The `e2e-track` entry point."""
 
+import codecs
+import io
 import logging
 import os
 import sys
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import click
 
 from deeptrack_e2e._version import __version__
+from deeptrack_e2e.cli.batch import expanded
 from deeptrack_e2e.cli.bias import bias
 from deeptrack_e2e.cli.demo import demo
 from deeptrack_e2e.cli.edit import edit
@@ -21,15 +25,41 @@ from deeptrack_e2e.cli.train import train
 from deeptrack_e2e.cli.zoo import zoo
 from deeptrack_e2e.errors import InputError, RangeWarning
 
+_SHELL_EXPANDS = os.name != "nt"
+_IN_ASCII = {"µ": "u", "²": "^2", "³": "^3", "±": "+/-", "×": "x", "α": "alpha"}  # noqa: RUF001
+
 
 class Commands(click.Group):
     """Turns what a user can put right into one line and a non-zero exit."""
+
+    def main(self, args: Sequence[str] | None = None, *others: Any, **keywords: Any) -> Any:  # type: ignore[override]
+        codecs.register_error("spelled", _spelled)
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(errors="spelled")
+        # On Windows, Click would expand every pattern, also one that names the frames of one video.
+        return super().main(args, *others, **{"windows_expand_args": False} | keywords)
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        name, command, words = super().resolve_command(ctx, args)
+        if command and not _SHELL_EXPANDS:
+            words = list(map(os.path.expanduser, words))
+            if any(parameter.nargs == -1 for parameter in command.params):
+                words = [path for word in words for path in expanded(word)]
+        return name, command, words
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
         except (InputError, OSError) as error:
             raise click.ClickException(str(error)) from error
+
+
+def _spelled(error: UnicodeError) -> tuple[str, int]:
+    """What is printed for characters that the console doesn't have."""
+    assert isinstance(error, UnicodeEncodeError)
+    missing = error.object[error.start : error.end]
+    return "".join(_IN_ASCII.get(letter, ascii(letter)[1:-1]) for letter in missing), error.end
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})

@@ -9,9 +9,9 @@ from typing import Any
 import click
 
 from deeptrack_e2e.cli.batch import check_not_frames, closing_table, paths_in, request_of
-from deeptrack_e2e.cli.extras import Extras
+from deeptrack_e2e.cli.extras import Extras, beside
 from deeptrack_e2e.cli.linking_options import linking_options
-from deeptrack_e2e.cli.results import Result
+from deeptrack_e2e.cli.results import Result, overwrite_option
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.io.atomic import check_output
 from deeptrack_e2e.runtime import registry
@@ -44,6 +44,8 @@ _CONNECTING_SECONDS = 10
     help="For a graph network: how far the image may vary within a node, in units of its noise.",
 )
 @linking_options
+@click.option("--no-masks", is_flag=True, help="Don't keep a cell model's masks in NAME.masks.tif.")
+@overwrite_option
 @click.option(
     "--settings-from", type=_PATH, metavar="RESULT", help="Use the model and estimates of these tracks."
 )
@@ -64,17 +66,20 @@ def predict(
     """
     from deeptrack_e2e.api.tracking import track_many
 
-    extras, format, masks = Extras.take(options), options.pop("format"), options.pop("masks")
+    extras = Extras.take(options)
+    writing = {name: options.pop(name) for name in ("format", "masks", "no_masks", "overwrite")}
     check_not_frames(videos)
     if preview:
         return _preview(videos, output, options)
-    results = _results(videos, output, format, masks, extras, options)
+    results = _results(videos, output, extras, options, **writing)
     requests = {video: request_of(video, options) for video in videos}
     batch = len(videos) > 1 or results[videos[0]].tracks.parent == output
     settings = {
         video: results[video].finished(requests[video]) if batch and not redo else None for video in videos
     }
     waiting = [video for video in videos if not settings[video]]
+    for video in waiting:
+        results[video].guard_input(video, options)
     if len(waiting) < len(videos):
         log.info(
             "Skipped %d finished of %d videos; --redo tracks them again",
@@ -102,19 +107,25 @@ def predict(
 def _results(
     videos: tuple[Path, ...],
     output: Path | None,
-    format: str | None,
-    masks: Path | None,
     extras: Extras,
     options: dict[str, Any],
+    *,
+    format: str | None,
+    masks: Path | None,
+    no_masks: bool,
+    overwrite: bool,
 ) -> dict[Path, Result]:
     """Each video's outputs, once they are known to be possible."""
     from deeptrack_e2e.api.networks import chosen_model, load_network
     from deeptrack_e2e.assembly.options import Options
     from deeptrack_e2e.data.spec import CellSpec
-    from deeptrack_e2e.io.formats import is_tracks_folder, suffix_of
+    from deeptrack_e2e.io.formats import holds_masks, is_tracks_folder, suffix_of
 
     model = chosen_model(options["model"], Options.split(**options)[0])
     registry.locate(model)
+    has_masks = isinstance(load_network(model).spec, CellSpec)
+    if masks and not has_masks:
+        raise InputError(f"{model} finds points and no masks; for cells, give --model cells or --model yeast")
     one_file = len(videos) == 1 and output and (not output.is_dir() or is_tracks_folder(output, format))
     paths = (
         [output] if one_file and output else paths_in(output or Path(), videos, f".tracks{suffix_of(format)}")
@@ -122,15 +133,15 @@ def _results(
     stacks: list[Any] = [masks] * len(videos)
     if masks and (len(videos) > 1 or masks.is_dir()):
         stacks = paths_in(masks, videos, ".masks.tif")
+    elif has_masks and not (masks or no_masks):
+        stacks = [None if holds_masks(path, format) else beside(path, "masks") for path in paths]
     results = {
-        video: Result(path, format, stack, extras)
+        video: Result(path, format, stack, extras, overwrite)
         for video, path, stack in zip(videos, paths, stacks, strict=True)
     }
     inputs = [*videos, *(Path(options[name]) for name in ("roi", "model") if options[name])]
     for result in results.values():
         result.check(inputs)
-    if masks and not isinstance(load_network(model).spec, CellSpec):
-        raise InputError(f"{model} finds points and no masks; for cells, give --model cells or --model yeast")
     return results
 
 

@@ -44,7 +44,10 @@ def test_a_rerun_does_only_what_is_missing_or_changed(run, videos):
     assert redone() == ["v1"]
     assert redone() == []
     tifffile.imwrite("v2.tif", tifffile.imread("v0.tif"))
-    assert redone() == ["v2"]
+    assert "before that was changed" in run("predict", *videos, "-o", "out").stderr
+    assert redone("--overwrite") == ["v2"]
+    os.truncate("out/v3.tracks.csv", Path("out/v3.tracks.csv").read_bytes().index(b".", 500))
+    assert redone() == ["v3"]
     assert len(redone("--redo")) == len(redone("--memory", 1)) == len(redone("--memory", 1, "--summary")) == 4
 
 

@@ -67,7 +67,7 @@ def test_several_videos_go_to_a_folder_and_a_bad_one_stops_no_other(run, video):
     ],
 )
 def test_bad_input_gets_one_line_and_harms_nothing(arguments, cause, run, video):
-    for name in ("notes.txt", "notes.mp4", "notes.keras", "cut.tracks.csv"):
+    for name in ("notes.txt", "notes.mp4", "notes.keras"):
         Path(name).write_text("earlier work")
     Path("cut.tif").write_bytes(Path(video).read_bytes()[:20_000])
     before = {path: path.read_bytes() for path in Path().iterdir()}

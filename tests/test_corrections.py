@@ -150,9 +150,7 @@ def test_the_command_never_writes_over_an_input(run, saved, tmp_path, output):
 def test_corrected_masks_replace_only_those_of_an_earlier_edit(run, saved):
     assert [run("edit", "cells.tracks.csv", "fix.txt").exit_code for _ in range(2)] == [0, 0]
     tifffile.imwrite("mine.masks.tif", np.ones((9, 9), "uint8"))
-    assert (
-        "would replace mine.masks.tif" in run("edit", "cells.tracks.csv", "fix.txt", "-o", "mine.csv").output
-    )
+    assert "mine.masks.tif exists" in run("edit", "cells.tracks.csv", "fix.txt", "-o", "mine.csv").output
     assert tifffile.imread("mine.masks.tif").shape == (9, 9)
 
 

@@ -30,6 +30,13 @@ TEXTS = {name: path.read_text("utf-8") for name, path in PAGES.items()}
 BLOCKS = {name: re.findall(r"```(sh|python)\n(.*?)```", text, re.S) for name, text in TEXTS.items()}
 (WHOLE_TRAINING,) = (code for _, code in BLOCKS["README.md"] if ".fit(" in code)
 (OPTICS,) = (code for _, code in BLOCKS["training.md"] if "clips = " in code)
+# Stand-ins that other pages read, and that these pages write.
+WRITTEN = {
+    "README.md": ("masks.tif", "colony.tracks.csv"),
+    "cells.md": ("masks.tif", "colony.tracks.csv"),
+    "formats.md": ("01_RES",),
+    "tracking.md": ("tracks.csv",),
+}
 
 
 @pytest.fixture(scope="session")
@@ -91,6 +98,8 @@ def names(files, run, monkeypatch):
 @pytest.mark.parametrize("page", [name for name, blocks in BLOCKS.items() if blocks])
 def test_a_pages_examples_run_in_order(page, names, run, request):
     address = ""
+    for name in WRITTEN.get(page, ()):
+        shutil.rmtree(name) if Path(name).is_dir() else Path(name).unlink()
     if page == "scale.md":
         local = {"processes": False, "n_workers": 1, "protocol": "tcp", "host": "127.0.0.1"}
         names["client"] = pytest.importorskip("distributed").Client(dashboard_address=None, **local)

@@ -1,10 +1,11 @@
 """Outputs appear whole or not at all."""
 
 import os
+import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory, TemporaryFile
+from tempfile import TemporaryFile
 
 from deeptrack_e2e.errors import InputError
 
@@ -42,8 +43,8 @@ def atomic(path: Path, companions: Iterable[str] = ()) -> Iterator[Path]:
         companions: The names of further files that the block writes beside it.
     """
     try:
-        with TemporaryDirectory(dir=path.parent, prefix=".partial-") as folder:
-            scratch = Path(folder) / path.name
+        with _staging(path.parent) as folder:
+            scratch = folder / path.name
             yield scratch
             _replace(scratch, path)
             for name in companions:
@@ -53,6 +54,17 @@ def atomic(path: Path, companions: Iterable[str] = ()) -> Iterator[Path]:
             raise
         # The scratch name means nothing to the user, and a full disk's error has no name at all.
         raise OSError(f"can't write {path}: {error.strerror or error}") from error
+
+
+@contextmanager
+def _staging(parent: Path) -> Iterator[Path]:
+    """Not `tempfile`'s folder, which is its owner's alone: on Windows, files keep that when they move out."""
+    folder = parent / f".partial-{os.urandom(6).hex()}"
+    folder.mkdir()
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _replace(scratch: Path, path: Path) -> None:

@@ -30,7 +30,7 @@ def write(tracks: TrackGraph, path: Path, **more: Any) -> None:
             }
             arrow_csv.write_csv(pa.table(piece), file, arrow_csv.WriteOptions(include_header=False))
     types = {name: str(array.type) for name, array in arrays.items()}
-    record.write_sidecar(record.of(tracks, columns=types, bytes=path.stat().st_size, **more), path)
+    record.write_sidecar(record.of(tracks, columns=types, **more), path)
 
 
 def read(path: Path) -> TrackGraph:

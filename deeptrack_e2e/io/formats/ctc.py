@@ -83,6 +83,14 @@ def read(path: Path) -> TrackGraph:
     return replace(tracks, masks=masks.masks.take(np.argsort(order)))
 
 
+def was_changed(path: Path) -> bool:
+    folder = (track_file(path) or path).parent
+    table = folder / _TABLE
+    return read_record(path).get("checksum") != _checksum(folder) or (
+        table.exists() and record.was_changed(table)
+    )
+
+
 def read_record(path: Path) -> record.Record:
     return record.read_sidecar((track_file(path) or path).parent / _TABLE)
 

@@ -75,6 +75,11 @@ def check_tracks_output(path: Name, inputs: Iterable[Path] = (), format: str | N
             raise InputError(f"{sidecar} is another program's file; choose another output name")
 
 
+def holds_masks(path: Path, format: str | None = None) -> bool:
+    """Whether tracks that are saved here take their masks with them."""
+    return (format or next(iter(_formats_by_ending(path)), None)) in ("ctc", "mots")
+
+
 def is_tracks_folder(path: Path, format: str | None = None) -> bool:
     """Whether a folder is itself a result, or is named as one, and so not a place to put results in."""
     formats = [name for name in _FOLDERS if format in (None, name)]
@@ -91,6 +96,7 @@ def load_tracks(path: Name, masks: Any = None) -> TrackGraph:
     path = Path(path)
     format = format_of(path)
     with parsing(path, f"tracks in {format.upper()} format"):
+        record.check_whole(path)
         tracks = checked(_module(format).read(path), str(path))
     if masks is None:
         return tracks
@@ -106,6 +112,20 @@ def load_settings(path: Name) -> dict[str, Any]:
     with parsing(path, f"tracks in {format.upper()} format"):
         found = record.read_sidecar(path) if format in _WITH_SIDECAR else _module(format).read_record(path)
     return found.get("settings", {})
+
+
+def was_changed(path: Path) -> bool:
+    """Whether another program has saved a result since we wrote it, as far as its format shows."""
+    format = format_of(path)
+    if format in _WITH_SIDECAR:
+        return record.was_changed(path) and not record.was_cut(path)
+    if format == "labels":
+        import tifffile
+
+        # ImageJ keeps our record when it saves, but not the compression.
+        with tifffile.TiffFile(path) as file:
+            return file.pages.first.compression == tifffile.COMPRESSION.NONE
+    return format in ("ctc", "trackmate") and _module(format).was_changed(path)
 
 
 def format_of(path: Path) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import math
+import zlib
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -72,7 +73,8 @@ def is_ours(path: Path) -> bool:
 
 
 def write_sidecar(record: Record, path: Path) -> None:
-    """Put a record beside the file at `path`, one key a line."""
+    """Put a record beside the file at `path`, one key a line, with that file's size and checksum."""
+    record = record | {"bytes": path.stat().st_size, "crc32": _crc32(path)}
     lines = (f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in record.items())
     sidecar(path).write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="ascii")
 
@@ -84,6 +86,38 @@ def read_sidecar(path: Path) -> Record:
     if record := loads(sidecar(path).read_bytes()):
         return record
     raise InputError(f"{sidecar(path)} is damaged; delete it to read the tracks without their settings")
+
+
+def was_changed(path: Path) -> bool:
+    """Whether a text file is no longer the one that the record beside it was written for."""
+    found, size = read_sidecar(path), path.stat().st_size
+    return found.get("bytes", size) != size or ("crc32" in found and found["crc32"] != _crc32(path))
+
+
+def was_cut(path: Path) -> bool:
+    """Whether a text file ends within a row, and lacks more than the last line end of what was written."""
+    size = path.stat().st_size
+    return 0 < size < read_sidecar(path).get("bytes", 0) - 1 and not _ends_line(path)
+
+
+def check_whole(path: Path) -> None:
+    """Refuse a result that a copy or a download left unfinished."""
+    if was_cut(path):
+        raise InputError(f"{path} is truncated within a row; if you shortened it yourself, end its last line")
+
+
+def _ends_line(path: Path) -> bool:
+    with path.open("rb") as file:
+        file.seek(-1, 2)
+        return file.read() in b"\r\n"
+
+
+def _crc32(path: Path) -> int:
+    checksum = 0
+    with path.open("rb") as file:
+        while piece := file.read(2**20):
+            checksum = zlib.crc32(piece, checksum)
+    return checksum
 
 
 def _plain(value: Any) -> Any:

@@ -89,9 +89,17 @@ def read(path: Path) -> TrackGraph:
 
 
 def read_record(path: Path) -> record.Record:
-    """From the log's first line, which TrackMate keeps when it saves the file again."""
-    log = next((element.text for element in islice(elements(path), 1) if element.tag == "Log"), "")
-    return record.loads((log or "").strip().partition("\n")[0])
+    """From the log, which TrackMate keeps, among lines of its own, when it saves the file again."""
+    lines = (line[line.find("{") :] for line in _log(path).splitlines() if record.KEY in line)
+    return next(filter(None, map(record.loads, lines)), {})
+
+
+def was_changed(path: Path) -> bool:
+    return not record.loads(_log(path))
+
+
+def _log(path: Path) -> str:
+    return next((element.text or "" for element in islice(elements(path), 1) if element.tag == "Log"), "")
 
 
 def _standard_features(tracks: TrackGraph, size: float, interval: float) -> dict[str, np.ndarray]:
