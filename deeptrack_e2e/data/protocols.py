@@ -65,10 +65,12 @@ class FieldOfView:
     Attributes:
         shape: The frames', at whose edges objects come and go. () if unknown.
         diameter: As in `DetectorSettings`.
+        clock: Each frame's time, in typical intervals. None if they are even.
     """
 
     shape: tuple[int, ...] = ()
     diameter: float | None = None
+    clock: np.ndarray | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -80,7 +80,9 @@ def _first_motion(points: Points, diameter: float | None) -> Motion:
     found = nearest(rank, position, rank + 1, expected, 1)[:, 0]
     has = (found < len(rank)) & (points.after[likely] > 0)
     distance = np.linalg.norm(position[found[has]] - expected[has], axis=1)
-    distance = np.sort(np.append(distance / np.sqrt(points.spread[likely][has]), 0))
+    distance = np.sort(
+        np.append(distance / np.sqrt((points.spread[likely] * points.elapsed(likely))[has]), 0)
+    )
     # The median length of a Gaussian step in the plane is 1.18 times its deviation along an axis.
     usual = np.median(distance[distance > 0]) / 1.18 if distance.any() else 0
     longest = distance[max(len(distance) - max(6, len(distance) // 100), 0)] / 2

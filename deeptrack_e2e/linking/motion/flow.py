@@ -61,8 +61,13 @@ def with_flow(points: Points, calm_step: float = 0.0) -> Points:
             fields[frame] = _register(both, drift, local, steady)
             drift = np.median(fields[frame].flow, axis=0)
     flow, spread = np.zeros_like(points.position), np.full(len(points), np.nan)
+    usual = np.median(typical.spread) / points.elapsed(rows[restless[len(frames) // 2]][:1])[0]
     for frame, field in fields.items():
-        flow[rows[frame]], spread[rows[frame]] = field.flow, field.spread / np.median(typical.spread)
+        # The motion allows for a longer interval itself.
+        flow[rows[frame]], spread[rows[frame]] = (
+            field.flow,
+            field.spread / usual / points.elapsed(rows[frame]),
+        )
     return _filled(points, flow, spread)
 
 

@@ -28,7 +28,11 @@ def needed(points: Points, first: FactorGraph) -> np.ndarray:
     caller = np.tile(np.concatenate([ends, starts]), FRAMES)
     ahead = np.outer(gaps, np.repeat([1, -1], [len(ends), len(starts)])).ravel()
     expected = sure.position[caller] + ahead[:, None] * sure.flow[caller]
-    reach = SHARE_OF_REACH * first.model.reach(sure) * np.sqrt(np.abs(ahead) * sure.spread[caller])
+    reach = (
+        SHARE_OF_REACH
+        * first.model.reach(sure)
+        * np.sqrt(np.abs(ahead) * sure.spread[caller] * sure.elapsed(caller))
+    )
     frame, position = points.frame[doubtful], points.position.take(doubtful, axis=0)
     furthest = np.sqrt(reach.max(initial=0) ** 2 + 9 * points.noise.max())
     found = nearest(frame, position, sure.frame[caller] + ahead, expected, CALLED, furthest)

@@ -51,14 +51,23 @@ class MotionModel:
                 [likest_pairs(points, sources, targets, gap, similarity) for gap in gaps]
             )
         usual = np.array([self.reach(points, gap) if gap in gaps else 0 for gap in range(gaps.stop)])
-        widest = self._widened(usual, np.arange(gaps.stop), points.spread.max(), 2 * points.noise.max())
+        slowest = max((self._stretch(points, sources, gap).max(initial=1) for gap in gaps), default=1)
+        widest = self._widened(
+            usual, np.arange(gaps.stop), points.spread.max() * slowest, 2 * points.noise.max()
+        )
         edges = nearest_pairs(points, sources, targets, {gap: widest[gap] for gap in gaps})
         noise = points.noise[edges.source] + points.noise[edges.target]
-        reach = self._widened(usual[edges.gap], edges.gap, points.spread[edges.source], noise)
+        spread = points.spread[edges.source] * self._stretch(points, edges.source, edges.gap)
+        reach = self._widened(usual[edges.gap], edges.gap, spread, noise)
         within = np.einsum("ed,ed->e", edges.step, edges.step) <= reach**2
         if self.search_range is not None:
             within &= edges.squared_lengths(points.position) <= self.search_range**2
         return edges[within]
+
+    def _stretch(self, points: Points, sources: np.ndarray, gap: np.ndarray | int) -> np.ndarray:
+        """The most that a step's variance grows because its frames are further apart than usual."""
+        assert self.motion is not None
+        return (points.elapsed(sources, gap) / gap) ** (1 if self.motion.persistence is None else 2)
 
     def _widened(self, reach: np.ndarray, gap: np.ndarray, spread: ArrayLike, noise: ArrayLike) -> np.ndarray:
         """The reach in a restless neighbourhood, between uncertain positions, or for a jump."""

@@ -11,6 +11,8 @@ from deeptrack_e2e.data.protocols import FieldOfView
 
 Similarity = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
+_SHORTEST_INTERVAL = 0.01
+
 
 @dataclass(frozen=True)
 class Points:
@@ -25,6 +27,7 @@ class Points:
         hypotheses: One row for each spot that may be two: the whole and its two parts.
         corners: The lowest and highest coordinates in the field of view.
         density: The number of real objects in a unit of `volume`.
+        clock: As in `FieldOfView`.
     """
 
     row: np.ndarray
@@ -40,6 +43,7 @@ class Points:
     corners: tuple[np.ndarray, np.ndarray]
     density: float
     volume: float
+    clock: np.ndarray | None
 
     def __len__(self) -> int:
         return len(self.row)
@@ -74,7 +78,17 @@ class Points:
             corners=(low, high),
             density=count / volume,
             volume=volume,
+            clock=view.clock,
         )
+
+    def elapsed(self, rows: np.ndarray | slice, gap: np.ndarray | int = 1) -> np.ndarray:
+        """The time from some points to `gap` frames later, in typical intervals."""
+        frame = self.frame[rows]
+        if self.clock is None:
+            return np.ones(len(frame)) * gap
+        later = np.minimum(frame + gap, len(self.clock) - 1)
+        # Two frames may have one stamp.
+        return np.maximum(self.clock[later] - self.clock[frame] + (frame + gap - later), _SHORTEST_INTERVAL)
 
     def rows_between(self, first: int, last: int) -> slice:
         """The rows of a range of frames, both ends included."""

@@ -28,7 +28,7 @@ class Steps:
 
     def __init__(self, points: Points, edges: Edges, directed: bool) -> None:
         source, target, moved = edges.source, edges.target, edges.step
-        self.gap = edges.gap.astype(float)
+        self.gap, self.elapsed = edges.gap, points.elapsed(source, edges.gap)
         self.axes = points.position.shape[1]
         self.squared = np.einsum("ed,ed->e", moved, moved)
         self.spread = points.spread[source]
@@ -44,7 +44,7 @@ class Steps:
 class Motion:
     """A hidden Markov mixture of Gaussian steps.
 
-    A step of g frames in mode k has the variance `g * variances[k]` plus the noise of its ends. If
+    A step of g intervals in mode k has the variance `g * variances[k]` plus the noise of its ends. If
     `persistence` is set, the last mode is directed: its steps grow with g, not with its root, and
     successive ones have that correlation. A share `jumping` of the other steps is heavy-tailed
     instead, with the scale `jump`, as when a crowd squeezes a cell out.
@@ -80,7 +80,7 @@ class Motion:
         if self.persistence is None:
             return None
         variance, a, b = self._variance(steps)[-1], steps.earlier, steps.later
-        kept = self.persistence ** (steps.gap / 2) * np.sqrt(1 - steps.noise / variance)
+        kept = self.persistence ** (steps.elapsed / 2) * np.sqrt(1 - steps.noise / variance)
         squared, deviation, rho = steps.squared / variance, np.sqrt(variance), kept[a] * kept[b]
         together = steps.product / (deviation[a] * deviation[b]) - rho * (squared[a] + squared[b]) / 2
         exponent = rho * together / (1 - rho**2)
@@ -97,8 +97,9 @@ class Motion:
             modes = np.maximum(modes - jumps, 0)
         shares = (modes.sum(axis=1) + PRIOR_LINKS * PRIOR_SHARES) / (modes.sum() + PRIOR_LINKS)
         # A step whose ends are uncertain says little about the variance.
-        weight = modes * (self.variances[:, None] * steps.spread / self._variance(steps)) ** 2
-        excess = weight @ ((steps.squared / steps.axes - steps.noise) / steps.spread)
+        scale = self._growth(steps.elapsed) * steps.spread
+        weight = modes * (self.variances[:, None] * scale / self._variance(steps)) ** 2
+        excess = (weight / scale) @ (steps.squared / steps.axes - steps.noise)
         variances = (excess + PRIOR_LINKS * self.prior) / (weight.sum(axis=1) + PRIOR_LINKS)
         variances = np.maximum(variances, self.prior.min() / 100)
         return replace(self, variances=variances, shares=shares, jumping=jumping)._with_memory(steps, beliefs)
@@ -114,7 +115,7 @@ class Motion:
         scale = 1 / beliefs.total[beliefs.edges.target[a]]
         stayed = same.sum(axis=0) @ scale
         stay = (stayed + PRIOR_LINKS * PRIOR_STAY) / (stayed + redrawn @ scale + PRIOR_LINKS)
-        weight = same[-1] * scale * (steps.gap[a] + steps.gap[b] == 2)
+        weight = same[-1] * scale * (np.abs(steps.elapsed[a] - 1) + np.abs(steps.elapsed[b] - 1) < 0.5)
         weight /= np.maximum(steps.spread[a], steps.spread[b])
         power = (steps.squared[a] + steps.squared[b] - steps.axes * (steps.noise[a] + steps.noise[b])) / 2
         prior = PRIOR_LINKS * steps.axes * self.variances[-1]
@@ -161,4 +162,4 @@ class Motion:
         return growth
 
     def _variance(self, steps: Steps) -> np.ndarray:
-        return self.variances[:, None] * self._growth(steps.gap) * steps.spread + steps.noise
+        return self.variances[:, None] * self._growth(steps.elapsed) * steps.spread + steps.noise
