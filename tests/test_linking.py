@@ -9,8 +9,10 @@ from scipy.optimize import linear_sum_assignment
 
 from deeptrack_e2e import InputError
 from deeptrack_e2e.data.detections import Detections
+from deeptrack_e2e.data.protocols import FieldOfView
 from deeptrack_e2e.linking import link_entities
 from deeptrack_e2e.linking.assignment import match
+from deeptrack_e2e.linking.motion.linker import MotionLinker
 from deeptrack_e2e.metrics import gated_metrics
 from deeptrack_e2e.runtime import windows
 
@@ -250,3 +252,40 @@ def test_the_sparse_assignment_is_optimal(rng, size):
     assert len(set(source[chosen])) == len(set(target[chosen])) == len(chosen)
     best = gain[linear_sum_assignment(gain, maximize=True)].sum()
     assert gain[source[chosen], target[chosen]].sum() == pytest.approx(best, rel=1e-5)
+
+
+def test_a_longer_interval_allows_longer_steps(rng):
+    waits = np.r_[0, np.ones(40), np.full(9, 25)]
+    truth = walk(rng.normal(0, 0.4, (50, 40, 2)) * np.sqrt(waits)[:, None, None], side=300)
+    found = Detections(truth.frame.to_numpy(), truth[["y", "x"]].to_numpy())
+    linker, view = MotionLinker(), FieldOfView(clock=np.cumsum(waits))
+    settings = linker.fit(found, view)
+    assert settings.model.step == pytest.approx(0.4, rel=0.06)
+    previous = linker.link(found, settings).previous
+    assert (previous[40:] == np.arange(len(truth) - 40)).mean() > 0.995
+
+
+def short_lived(rng, counts, side):
+    """Molecules that each last three frames on average, `counts` of them new in each frame."""
+    tracks = [
+        pd.DataFrame(
+            rng.uniform(0, side, 2) + rng.normal(0, 1.5, (length, 2)).cumsum(axis=0), columns=["y", "x"]
+        ).assign(frame=first + np.arange(length))
+        for first, count in enumerate(counts)
+        for length in rng.geometric(1 / 3, count)
+    ]
+    return pd.concat(tracks).sort_values("frame").reset_index(drop=True)
+
+
+@pytest.mark.parametrize("crowd", ["at first", "in one cell"])
+def test_a_crowd_buys_no_links_with_impossible_jumps(rng, crowd):
+    if crowd == "at first":
+        points, shape = (
+            short_lived(rng, np.r_[[20] * 40, rng.random(2000) < 0.2].astype(int), 150),
+            (150, 150),
+        )
+    else:
+        points, shape = short_lived(rng, [7] * 120, 90), (600, 600)
+    steps = relink(points, frame_shape=shape)[0].groupby("particle").diff().query("frame == 1")
+    assert len(steps) > 0.6 * len(points)
+    assert (np.hypot(steps.y, steps.x) > 5 * 1.5).mean() < 0.005

@@ -76,6 +76,5 @@ def link_entities(
     rows, particle, score, link_score = (
         table.columns[name] for name in ("row", "particle", "score", "link_score")
     )
-    return Links(
-        rows, particle, score, link_score, {"step": table.step} | settings.covering(table.longest).record()
-    )
+    used = {"search_range": settings.covering(table.longest).search_range, "memory": settings.memory}
+    return Links(rows, particle, score, link_score, {"step": table.step} | used)

@@ -87,6 +87,7 @@ class FactorGraph:
         sure, (whole, first, second) = points.score.copy(), points.hypotheses.T
         sure[first] = sure[second] = sure[whole]
         self._trust = np.minimum(sure[edges.source], sure[edges.target])
+        self._chance = points.density * (points.crowding[edges.target] if model.motion else 1)
         self._weigh_appearance(model.appearance)
         self.beliefs = Beliefs(points, edges, self._weights())
 
@@ -119,7 +120,7 @@ class FactorGraph:
 
     def _weights(self) -> Weights:
         motion, birth_death = self.model.motion, self.model.birth_death
-        link = birth_death.gaps[self.edges.gap] * self._likeness / self.points.density
+        link = birth_death.gaps[self.edges.gap] * self._likeness / self._chance
         birth, death = birth_death.ends(self.points, self.model.step, self.longest, self.rate_factors)
         if motion is None:
             clutter = clutter_odds(self.points, self.edges, link)

@@ -8,6 +8,7 @@ import numpy as np
 
 from deeptrack_e2e.data.detections import Detections
 from deeptrack_e2e.data.protocols import FieldOfView
+from deeptrack_e2e.linking.motion.density import crowding
 
 Similarity = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
@@ -24,6 +25,7 @@ class Points:
         before: How many frames were observed before its own; `after` likewise.
         flow: The displacement to the next frame that it shares with its neighbours.
         spread: The variance of its neighbours' steps, relative to the usual one.
+        crowding: The density of objects around it, in its part of the field and of the video, over `density`.
         hypotheses: One row for each spot that may be two: the whole and its two parts.
         corners: The lowest and highest coordinates in the field of view.
         density: The number of real objects in a unit of `volume`.
@@ -39,6 +41,7 @@ class Points:
     after: np.ndarray
     flow: np.ndarray
     spread: np.ndarray
+    crowding: np.ndarray
     hypotheses: np.ndarray
     corners: tuple[np.ndarray, np.ndarray]
     density: float
@@ -62,7 +65,8 @@ class Points:
         else:
             low, high = np.full(len(frame_shape), -0.5), np.array(frame_shape) - 0.5
         # Points along a line, or all in one place, still stand in a field of some width.
-        volume = float(np.prod(np.maximum(high - low, 0.1 * np.max(high - low) or 1)))
+        sides = np.maximum(high - low, 0.1 * np.max(high - low) or 1)
+        volume = float(np.prod(sides))
         count = max(score[part_of < 0].sum() / (np.count_nonzero(np.diff(frame)) + 1), 1)
         return cls(
             row=row,
@@ -74,6 +78,7 @@ class Points:
             after=frame[-1] - frame,
             flow=np.zeros(position.shape),
             spread=np.ones(len(row)),
+            crowding=crowding(frame, position, score * (part_of < 0), count, sides),
             hypotheses=hypotheses,
             corners=(low, high),
             density=count / volume,
@@ -97,7 +102,18 @@ class Points:
     def __getitem__(self, chosen: np.ndarray) -> Points:
         """Some of the points, by a mask or by rising row numbers. Parts must come with their whole."""
         rows = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
-        columns = ("row", "frame", "position", "score", "noise", "before", "after", "flow", "spread")
+        columns = (
+            "row",
+            "frame",
+            "position",
+            "score",
+            "noise",
+            "before",
+            "after",
+            "flow",
+            "spread",
+            "crowding",
+        )
         hypotheses = np.searchsorted(
             rows, self.hypotheses[np.isin(self.hypotheses[:, 1], rows, kind="table")]
         )

@@ -1,0 +1,41 @@
+"""Where and when objects are crowded.
+
+A link must explain its target better than chance does. By the mean density, a newcomer in a crowded nucleus,
+or in the first frames before bleaching, would seem too near some other object for that to be a coincidence.
+"""
+
+import numpy as np
+
+# Frames on either side, and cells along each side of the occupied box. Coarse, so no object is its own crowd.
+_FRAMES, _CELLS = 4, 4
+# The box leaves out this share of the points at each end, and takes at least this share of the field's side.
+_STRAYS, _NARROWEST = 0.01, 0.1
+# Of this many points, half of what they show of the field is believed.
+_FEW = 200
+# Chance alone makes the log density seem this much higher or lower. Twice as much is believed in full.
+_CHANCE = np.log(1.7)
+
+
+def crowding(
+    frame: np.ndarray, position: np.ndarray, weight: np.ndarray, usual: float, field: np.ndarray
+) -> np.ndarray:
+    """The density around each point, over that of the `usual` number spread evenly over a `field`'s sides."""
+    excess = np.log(_count_nearby(frame, weight) / usual * _concentration(position, weight, field))
+    return np.exp(excess * np.clip(np.abs(excess) / _CHANCE - 1, 0, 1))
+
+
+def _count_nearby(frame: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """The mean number of objects in the frames around each point's that have any."""
+    first, stop = np.searchsorted(frame, frame - _FRAMES), np.searchsorted(frame, frame + _FRAMES, "right")
+    total, seen = np.append(0, np.cumsum(weight)), np.cumsum(np.diff(frame, prepend=frame[0]) > 0)
+    return np.maximum((total[stop] - total[first]) / (seen[stop - 1] - seen[first] + 1), 1)
+
+
+def _concentration(position: np.ndarray, weight: np.ndarray, field: np.ndarray) -> np.ndarray:
+    """How many times its share of all the objects each point's cell holds, and at least 1."""
+    low, high = np.quantile(position[:: len(position) // 2000 + 1], (_STRAYS, 1 - _STRAYS), axis=0)
+    side = np.maximum(high - low, _NARROWEST * field)
+    place = (position - low) / side * _CELLS
+    cell = np.ravel_multi_index(tuple(place.clip(0, _CELLS - 1).astype(int).T), (_CELLS,) * len(field))
+    share = np.bincount(cell, weight)[cell] / (weight.sum() + _FEW)
+    return np.maximum(share * np.prod(_CELLS * field / side), 1)
