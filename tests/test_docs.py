@@ -129,7 +129,7 @@ def options_of(command):
 
 
 def test_the_manual_names_the_commands_options_and_no_others():
-    of_other_programs = r"`python [^`]*`|^(python3?|pip) .*"
+    of_other_programs = r"`python [^`]*`|^(python[\d.]*|pip) .*"
     text = re.sub(of_other_programs, "", "\n".join(TEXTS.values()), flags=re.M)
     named = set(re.findall(r"(?<![\w-])--[a-z][a-z-]*", text))
     needless = {"--output", "--version", "--border", "--ctc"}
