@@ -69,4 +69,4 @@ class Pipeline:
 
 
 def _view(video: Timeline, settings: DetectorSettings) -> FieldOfView:
-    return FieldOfView(video.shape, settings.diameter)
+    return FieldOfView(video.shape, settings.diameter, video.clock)

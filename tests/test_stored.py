@@ -21,3 +21,10 @@ def test_every_graph_of_a_stored_model_computes_the_same(name):
             np.testing.assert_allclose(
                 values, arrays[f"{graph} out {STORED_NAMES.get(output, output)}"], rtol=1e-3, atol=1e-3
             )
+
+
+def test_a_calibration_is_saved_with_the_weights(tmp_path):
+    model = load(STORED / "mvae-0.1.keras")
+    assert model.spec().chance_tracks == 1e-4
+    model.changed(calibration={"chance_tracks": 0.5}).save(tmp_path / "own.keras")
+    assert load(tmp_path / "own.keras").spec().chance_tracks == 0.5

@@ -12,6 +12,7 @@ from deeptrack_e2e.models import MVAETracker
 from deeptrack_e2e.models.mvae.review import review
 from deeptrack_e2e.simulate._deeptrack import dt
 from deeptrack_e2e.training.callbacks import Progress
+from deeptrack_e2e.training.samples import prepare
 
 PIPELINE = """
 import deeptrack as dt
@@ -47,10 +48,12 @@ def test_ctrl_c_keeps_the_work_and_resume_finishes_it(run, monkeypatch):
     assert not Path("model.checkpoint.keras").exists()
 
 
-def test_training_on_a_video_gives_a_model_that_tracks_it(run, clip):
+def test_training_on_a_video_gives_a_model_that_redraws_it_better_and_tracks_it(run, clip):
     tifffile.imwrite("clip.tif", clip)
     assert run("train", "mvae", "--data", "clip.tif", "--epochs", 3, "-o", "mine.keras").exit_code == 0
-    model = load("mine.keras")
+    model, frames = load("mine.keras"), prepare(clip)[0][None]
+    before, after = (np.square(tracker(frames) - frames).mean() for tracker in (load("particles"), model))
+    assert after < 0.99 * before
     assert model.diameter_range[0] < 4.8 < model.diameter_range[1]
     assert model.track(clip).summary().points.tolist() == [12, 12, 12]
 

@@ -57,10 +57,11 @@ def _moved_aside(columns: Columns) -> Columns:
 
 
 def _evidence(score: np.ndarray | None) -> np.ndarray:
-    """Only scores from 0 to 1 can be probabilities."""
-    if score is None or score.dtype.kind not in "iuf" or ((score < 0) | (score > 1)).any():
+    """Another program's scores may be on any scale, so they count only against the typical one."""
+    if score is None or score.dtype.kind not in "iuf" or (score < 0).any() or not (score > 0).any():
         return np.empty(0)
-    return _LEAST_SCORE + (1 - _LEAST_SCORE) * np.nan_to_num(score, nan=1.0)
+    share = np.nan_to_num(score / np.median(score[score > 0]), nan=1.0)
+    return _LEAST_SCORE + (1 - _LEAST_SCORE) * np.minimum(share, 1)
 
 
 def _uncertainty(columns: Columns) -> np.ndarray | None:

@@ -18,7 +18,9 @@ def select(
 ) -> tuple[np.ndarray, np.ndarray, Edges, np.ndarray]:
     """Which points to keep and their links, each with probabilities. To `guess` is to link in doubt."""
     kept, score = _real_points(points, real, threshold)
-    gain = (probability - WORTH_LINKING * (not guess)) * (kept[edges.source] & kept[edges.target])
+    # Where every point is kept, a link is judged as if its ends were known to be real.
+    both = 1 if threshold else np.minimum(real[edges.source], real[edges.target])
+    gain = (probability - WORTH_LINKING * both * (not guess)) * (kept[edges.source] & kept[edges.target])
     chosen = match_by_gap(edges, gain, len(points))
     return kept, score, edges[chosen], probability[chosen]
 
