@@ -24,10 +24,18 @@ _HELP = {
     "overlay": "Write the video with the tracks drawn on it to",
 }
 
+drift_option = click.option(
+    "--drift/--no-drift",
+    default=None,
+    show_default="only on evidence",
+    help="Remove the motion that the objects share from the statistics, or none of it.",
+)
+
 
 def extra_option(name: str) -> Callable[[Command], Command]:
-    """Add --summary, --report or --overlay."""
-    return click.option(f"--{name}", is_flag=True, help=f"{_HELP[name]} NAME{ENDINGS[name]}.")
+    """Add --report, --overlay, or --summary with its --drift."""
+    option = click.option(f"--{name}", is_flag=True, help=f"{_HELP[name]} NAME{ENDINGS[name]}.")
+    return (lambda command: option(drift_option(command))) if name == "summary" else option
 
 
 def extra_options(command: Command) -> Command:
@@ -42,11 +50,12 @@ class Extras:
     """The extra outputs that were asked for."""
 
     wanted: tuple[str, ...] = ()
+    drift: bool | None = None
 
     @classmethod
     def take(cls, options: dict[str, Any]) -> Extras:
         """Remove the keywords of `extra_options` from a command's own."""
-        return cls(tuple(name for name in _HELP if options.pop(name, False)))
+        return cls(tuple(name for name in _HELP if options.pop(name, False)), options.pop("drift", None))
 
     @property
     def need_video(self) -> bool:
@@ -69,7 +78,7 @@ class Extras:
         for name in self.wanted:
             path = beside(output, name)
             if name == "summary":
-                _summarise(tracks, output, path)
+                _summarise(tracks, output, path, self.drift)
             elif name == "report":
                 tracks.save_report(path, video, name=output.name)
             else:
@@ -77,7 +86,7 @@ class Extras:
             log.info("Wrote the %s to %s", name, path)
 
 
-def _summarise(tracks: Tracks, output: Path, path: Path) -> None:
+def _summarise(tracks: Tracks, output: Path, path: Path, drift: bool | None) -> None:
     with atomic(path) as scratch:
-        tracks.summary().to_csv(scratch, index=False, float_format="%.7g")
-    click.echo(f"{output.name}:\n{indent(tracks.describe(), '  ')}")
+        tracks.summary(drift=drift).to_csv(scratch, index=False, float_format="%.7g")
+    click.echo(f"{output.name}:\n{indent(tracks.describe(drift=drift), '  ')}")

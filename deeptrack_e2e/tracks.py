@@ -2,7 +2,7 @@
 
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
 
 import numpy as np
 
@@ -15,6 +15,20 @@ if TYPE_CHECKING:
     from deeptrack_e2e.analysis.diffusion import Diffusion
 
 
+class Given(TypedDict, total=False):
+    """A calibration in place of the video's. Without either, results are in pixels and frames.
+
+    Attributes:
+        pixel_size: In µm.
+        fps: Frames a second.
+        interval: The time between frames, in seconds or as in "10min".
+    """
+
+    pixel_size: float | None
+    fps: float | None
+    interval: float | str | None
+
+
 class Tracks(TrackGraph):
     """Linked objects. The verbs import what they need on first use, so tracking doesn't wait for it."""
 
@@ -23,9 +37,7 @@ class Tracks(TrackGraph):
         """A track graph, with the verbs."""
         return cls(graph.columns, graph.settings, graph.masks)
 
-    def summary(
-        self, *, pixel_size: float | None = None, fps: float | None = None, drift: bool = True
-    ) -> pd.DataFrame:
+    def summary(self, *, drift: bool | None = None, **given: Unpack[Given]) -> pd.DataFrame:
         """One row a track: its span, its motion and, for cells, its descent and growth.
 
         The columns are listed in docs/analysis.md, and the arguments are those of `diffusion`.
@@ -33,34 +45,27 @@ class Tracks(TrackGraph):
         from deeptrack_e2e.analysis.summary import summary
         from deeptrack_e2e.analysis.units import Units
 
-        return summary(self, Units.of(self, pixel_size, fps), drift)
+        return summary(self, Units.of(self, **given), drift)
 
     def diffusion(
-        self,
-        *,
-        pixel_size: float | None = None,
-        fps: float | None = None,
-        drift: bool = True,
-        max_lag: int | None = None,
+        self, *, drift: bool | None = None, max_lag: int | None = None, **given: Unpack[Given]
     ) -> Diffusion:
         """The diffusion constant of all the tracks together, with its 95% interval.
 
         Args:
-            pixel_size: In µm. By default the video's calibration, or else results are in pixels.
-            fps: Frames a second. By default the video's calibration, or else results are in frames.
-            drift: Whether to remove the motion that the objects share, if there are enough of them.
+            drift: Whether to remove the motion that the objects share. By default, if they otherwise diffuse.
             max_lag: The end of the fit range, in frames. By default it suits the noise.
         """
         from deeptrack_e2e.analysis.diffusion import diffusion
         from deeptrack_e2e.analysis.units import Units
 
-        return diffusion(self, Units.of(self, pixel_size, fps), drift, max_lag)
+        return diffusion(self, Units.of(self, **given), drift, max_lag)
 
-    def describe(self) -> str:
+    def describe(self, *, drift: bool | None = None) -> str:
         """The main results in a few lines: diffusion for particles, growth and descent for cells."""
         from deeptrack_e2e.analysis.summary import describe
 
-        return describe(self)
+        return describe(self, drift)
 
     def edit(self, corrections: str | PathLike[str]) -> Tracks:
         """New tracks, with the steps of a corrections file applied to the table, masks and lineage."""

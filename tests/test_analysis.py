@@ -1,11 +1,18 @@
+import re
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
 import pytest
 import trackpy
 from colonies import colony
+from matplotlib.figure import Figure
 
+from deeptrack_e2e.analysis.growth import doubling_time
+from deeptrack_e2e.analysis.units import Units
+from deeptrack_e2e.data.masks import Masks
+from deeptrack_e2e.data.regions import masks_in
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.tracks import Tracks
 
@@ -81,7 +88,7 @@ def test_drift_is_removed_and_reported(rng):
 
 
 def test_a_lone_particle_keeps_its_own_motion(rng):
-    result = tracks_at(walks(rng, 400, 1) + np.arange(400)[:, None, None]).diffusion()
+    result = tracks_at(walks(rng, 400, 1) + np.arange(400)[:, None, None]).diffusion(drift=True)
     assert (result.drift, result.uncorrected) == (None, result.D)
     assert "Drift was not removed" in str(result)
     assert "directed motion" in str(result)
@@ -116,6 +123,7 @@ def test_units_come_from_arguments_the_record_or_the_columns(rng):
     recorded = tracks_at(positions, pixel_size=0.2, frame_interval=0.1)
     for result in (
         plain.diffusion(pixel_size=0.2, fps=10),
+        plain.diffusion(pixel_size=0.2, interval="100ms"),
         recorded.diffusion(),
         Tracks(columns).diffusion(),
     ):
@@ -258,3 +266,161 @@ def test_growth_rates_and_their_errors_ignore_filled_in_rows(rng, lasting):
     assert summary.growth_rate_per_h.mean() == pytest.approx(0.4, rel=0.01)
     assert 0.88 < np.mean(abs(summary.growth_rate - 0.02) < 1.96 * summary.growth_rate_error) < 0.99
     assert "The total area doubles every 104 min" in tracks.describe()
+
+
+def swimmers(rng, frames, count, speed=2.0, turning=0.1, spread=np.pi):
+    angle = rng.uniform(-spread, spread, count) + np.cumsum(rng.normal(0, turning, (frames, count)), axis=0)
+    return np.cumsum(speed * np.stack([np.sin(angle), np.cos(angle)], axis=-1), axis=0)
+
+
+def discs(positions, area=100.0, **settings):
+    """Cells whose areas are (T, n), or one number."""
+    tracks = tracks_at(positions, **settings)
+    area = np.broadcast_to(area, positions.shape[:2])[np.isfinite(positions).all(axis=-1)]
+    return Tracks(tracks.columns | {"area": area, "major_axis": 2 * np.sqrt(area / np.pi)}, settings)
+
+
+@pytest.mark.parametrize("kind", [tracks_at, discs])
+def test_objects_that_migrate_together_keep_their_speed(rng, kind):
+    tracks = kind(walks(rng, 20, 16, 0.005) + np.arange(20)[:, None, None] * [0, 2])
+    assert tracks.summary().speed.median() == pytest.approx(2, rel=0.02)
+    assert tracks.summary(drift=True).speed.median() < 0.15
+    assert "A drift of 2 px/frame was removed" in tracks.describe(drift=True)
+    assert "No drift was removed" in tracks.describe(drift=False)
+
+
+@pytest.mark.parametrize("spread", [0.8, np.pi])
+def test_swimmers_keep_their_speed_and_get_no_diffusion_constant(rng, spread):
+    tracks = tracks_at(swimmers(rng, 40, 9, spread=spread))
+    summary = tracks.summary()
+    np.testing.assert_allclose(summary.speed, 2)
+    assert (summary.flag == "directed").all()
+    assert summary.D.isna().all()
+    assert "median speed is 2 px/frame" in tracks.describe()
+    assert "D =" not in tracks.describe()
+    assert "directed motion" in str(tracks_at(swimmers(rng, 5, 50, spread=spread)).diffusion())
+
+
+def test_slow_steady_motion_under_noise_is_directed_and_diffusion_is_not(rng):
+    creeping = swimmers(rng, 100, 50, 0.2, 0) + rng.normal(0, 0.4, (100, 50, 2))
+    assert (tracks_at(creeping).summary().flag == "directed").mean() > 0.8
+    blurred = walks(rng, 400, 1000, 0.05).reshape(40, 10, 1000, 2).mean(axis=1)
+    assert (tracks_at(blurred).summary().flag == "directed").mean() < 0.005
+    assert "directed" not in tracks_at(blurred).describe()
+
+
+def test_jumps_of_the_stage_are_removed_from_the_speed_and_said(rng):
+    jumps = np.cumsum((np.arange(30) % 10 == 5)[:, None, None] * [12, 9], axis=0)
+    tracks = discs(walks(rng, 30, 20, 0.005) + np.arange(30)[:, None, None] * [0, 2] + jumps)
+    assert tracks.summary().speed.median() == pytest.approx(2, rel=0.03)
+    assert "Jumps of the stage, of up to 15 px, were removed" in tracks.describe()
+
+
+def test_the_command_line_removes_drift_on_request(rng, run):
+    tracks_at(walks(rng, 20, 16, 0.005) + np.arange(20)[:, None, None] * [0, 2]).save("sheet.csv")
+    for flags, speed in (((), 2), (("--drift",), 0.125), (("--no-drift",), 2)):
+        assert "drift" in run("report", "sheet.csv", "--summary", *flags).stdout
+        assert pd.read_csv("sheet.summary.csv").speed.median() == pytest.approx(speed, rel=0.1)
+
+
+def stamped(tracks, seconds):
+    return Tracks(tracks.columns | {"time_s": seconds[tracks.columns["frame"]]}, tracks.settings)
+
+
+@pytest.mark.parametrize("kind", ["slower", "dropped", "random"])
+def test_each_frame_has_its_own_time(rng, kind):
+    waits = {
+        "slower": np.repeat([0.1, 0.8], [36, 24]),
+        "dropped": rng.choice([0.1, 0.1, 0.1, 0.3], 60),
+        "random": rng.exponential(0.2, 60),
+    }[kind]
+    seconds = np.cumsum(waits)
+    steps = rng.normal(size=(60, 200, 2)) * np.sqrt(2 * waits)[:, None, None]
+    positions = np.cumsum(steps, axis=0) + rng.normal(0, 0.2, steps.shape) + 3 * seconds[:, None, None]
+    tracks = stamped(tracks_at(positions, pixel_size=1, frame_interval=0.1), seconds)
+    assert float(tracks.diffusion()) == pytest.approx(1, rel=0.05)
+    assert tracks.diffusion().drift == pytest.approx((3, 3), rel=0.05)
+    assert tracks.summary().D_um2_s.mean() == pytest.approx(1, rel=0.06)
+    assert tracks.summary().exponent.median() == pytest.approx(1, abs=0.12)
+    growing = discs(seconds[:, None, None] * [3, 4], 100 * 2 ** (seconds[:, None] / 12), pixel_size=1)
+    row = (growing := stamped(growing, seconds)).summary().iloc[0]
+    assert (row.speed_um_s, row.duration_s) == pytest.approx((5, np.ptp(seconds)))
+    assert row.growth_rate_per_h == pytest.approx(3600 * np.log(2) / 12)
+    assert "doubles every 12 s" in growing.describe()
+
+
+def test_cycles_and_plots_follow_the_clock_and_rounded_stamps_are_even(rng):
+    tracks = stamped(colony(), np.r_[0:6, 10:40:5] * 1.0)
+    assert tracks.summary().budding_interval_h[0] == pytest.approx(18 / 3600)
+    for kind in ("growth", "lineage"):
+        assert tracks.plot(kind, ax=Figure().subplots()).dataLim.x1 == pytest.approx(35)
+    plain = tracks_at(walks(rng, 200, 3))
+    rounded = stamped(plain, (np.arange(200) * 0.0024).round(3))
+    assert float(rounded.diffusion()) == pytest.approx(plain.diffusion().D / 0.0024, rel=1e-3)
+
+
+def test_each_axis_has_its_own_spacing_and_micrometres_are_not_scaled_again(rng):
+    microns = tracks_at(walks(rng, 100, 5, dimensions=3), position_unit="µm")
+    expected = microns.diffusion()
+    assert (microns.diffusion(pixel_size=0.1), expected.unit) == (expected, "µm²/frame")
+    sides = {"z": 2.0, "y": 0.3, "x": 0.2}
+    columns = microns.columns | {axis: microns.columns[axis] / side for axis, side in sides.items()}
+    voxels = Tracks(columns | {f"{axis}_um": microns.columns[axis] for axis in sides})
+    assert float(voxels.diffusion()) == pytest.approx(expected.D)
+    flat = Tracks(columns | {"y": microns.columns["y"] / 0.2}).diffusion(pixel_size=0.2)
+    assert (flat.D, flat.dimensions) == (pytest.approx(0.5, rel=0.15), 2)
+
+
+@pytest.mark.parametrize("known", ["masks", "shape", "nothing"])
+def test_a_cell_that_leaves_the_frame_keeps_her_growth_rate_and_speed(known):
+    y, x = np.indices((60, 100))
+    rows, masks = [], []
+    for frame, (cell, start, pace) in product(range(24), [(1, (15, 60), 2), (2, (42, 30), 0)]):
+        radius = 8 * np.exp(0.01 * frame)
+        inside = np.hypot(y - start[0], x - start[1] - pace * frame) < radius
+        if inside.sum() > 40:
+            rows.append((frame, cell, y[inside].mean(), x[inside].mean(), inside.sum(), 2 * radius))
+            masks += masks_in(inside.astype(int))
+    table = pd.DataFrame(rows, columns=["frame", "particle", "y", "x", "area", "major_axis"])
+    columns = {name: values.to_numpy() for name, values in table.items()}
+    settings = {"shape": [60, 100]} if known == "shape" else {}
+    tracks = Tracks(columns, settings, Masks((60, 100), masks) if known == "masks" else None)
+    summary = tracks.summary()
+    assert summary.growth_rate.tolist() == pytest.approx([0.02, 0.02], rel=0.12)
+    assert (summary.speed[0], summary.at_border.tolist()) == (pytest.approx(2, rel=0.02), [True, False])
+    assert doubling_time(tracks, Units()) == pytest.approx(np.log(2) / 0.02, rel=0.1)
+
+
+def test_the_doubling_time_survives_filled_in_rows_in_every_frame(rng):
+    tracks = discs(np.zeros((40, 100, 2)), 100 * 2 ** (np.arange(40)[:, None] / 25))
+    tracks.columns["interpolated"] = rng.random(len(tracks)) < 0.05
+    tracks.columns["area"][tracks.columns["interpolated"]] = np.nan
+    assert "doubles every 25 frames" in tracks.describe()
+
+
+def dividing(rng, frames, founders, mean=30, spread=0.3):
+    """A colony whose cycles are log-normal, with the median `mean`. Cells grow from 100 to 200."""
+    waiting, rows = [(-int(rng.integers(mean)), -1) for _ in range(founders)], []
+    for cell, (birth, mother) in enumerate(waiting, 1):
+        length = max(round(mean * rng.lognormal(0, spread)), 1 - birth, 2)
+        seen = range(max(birth, 0), min(birth + length, frames))
+        rows += [(frame, cell, mother, 100 * 2 ** ((frame - birth) / length)) for frame in seen]
+        waiting += [(birth + length, cell)] * 2 * (birth + length < frames)
+    frame, particle, parent, area = np.array(rows).T
+    whole = {"frame": frame.astype(int), "particle": particle.astype(int), "parent": parent.astype(int)}
+    return Tracks(whole | {"y": 50 + 0 * area, "x": 50 + 0 * area, "area": area}, {"shape": [100, 100]})
+
+
+def test_unfinished_cycles_count(rng):
+    tracks = dividing(rng, 55, 300)
+    assert tracks.summary().cycle.median() < 28
+    median = re.search(r"median cell cycle is ([\d.]+) frames", tracks.describe())[1]
+    assert float(median) == pytest.approx(30, abs=1)
+    assert "cell cycle is longer than" in dividing(rng, 22, 100).describe()
+
+
+def test_sub_diffusion_is_not_confinement(rng):
+    time = np.arange(1.0, 201)
+    covariance = (time[:, None] ** 0.5 + time**0.5 - abs(time[:, None] - time) ** 0.5) / 2
+    positions = (np.linalg.cholesky(covariance) @ rng.normal(size=(200, 600))).reshape(200, 300, 2)
+    assert tracks_at(positions).summary().confinement_radius.notna().mean() < 0.02

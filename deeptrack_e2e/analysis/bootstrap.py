@@ -22,7 +22,7 @@ def _effective_count(line: Line) -> float:
 def stretches(paths: Paths, last: int) -> np.ndarray:
     """Cut tracks into stretches that are long enough to be nearly independent."""
     length = max(len(paths.track) // _STRETCHES, 3 * last)
-    place = np.arange(len(paths.track)) - (np.cumsum(paths.points) - paths.points)[paths.track]
+    place = np.arange(len(paths.track)) - paths.starts[paths.track]
     count = np.maximum(paths.points // length, 1)
     return (np.cumsum(count) - count)[paths.track] + place * count[paths.track] // paths.points[paths.track]
 

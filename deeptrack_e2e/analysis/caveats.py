@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from deeptrack_e2e.analysis.directed import persistent
 from deeptrack_e2e.analysis.msd import Displacements
+from deeptrack_e2e.analysis.paths import Paths
 
 _NOTABLE = 0.25  # the relative difference between two slopes that is worth a word
 _SIGMAS = 4
@@ -18,16 +20,18 @@ def about_interval(low: float, high: float, in_stretches: bool) -> list[str]:
     return notes * in_stretches + ["The motion can't be told from position noise."] * (low <= 0 < high)
 
 
-def about_motion(by_track: Displacements, last: int) -> list[str]:
+def about_motion(paths: Paths, by_track: Displacements, last: int) -> list[str]:
     """Signs that one D, fitted up to the lag `last`, doesn't describe these tracks."""
     notes = []
-    if bend := _bend(by_track, last):
+    if persistent(paths):
+        notes.append(
+            "The steps keep their direction, as in directed motion, which no D describes; use the speed."
+        )
+    elif bend := _bend(by_track, last):
         how = "levels off, as in confined motion" if bend < 0 else "curves up, as in directed motion"
         notes.append(f"The mean squared displacement {how}, so D holds for the fit range only.")
     if _short_are_faster(by_track, last):
-        notes.append(
-            "Short tracks move faster than long ones, which count most; the summary has a D for each."
-        )
+        notes.append("Short tracks move faster than long ones, which count most; `states` tells them apart.")
     return notes
 
 

@@ -7,9 +7,10 @@ import pandas as pd
 
 from deeptrack_e2e.analysis.bootstrap import CONFIDENCE, estimate, stretches, too_few
 from deeptrack_e2e.analysis.caveats import about_interval, about_motion
+from deeptrack_e2e.analysis.cells import are_cells
 from deeptrack_e2e.analysis.drift import ENOUGH, remove_drift
 from deeptrack_e2e.analysis.msd import Displacements, best_last_lag, lags_to, noise_ratio
-from deeptrack_e2e.analysis.paths import Paths, ratio
+from deeptrack_e2e.analysis.paths import Paths, in_depth, ratio
 from deeptrack_e2e.analysis.units import Units
 from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.errors import InputError
@@ -27,6 +28,7 @@ class Diffusion:
         uncorrected: D with the drift left in.
         uncorrected_interval: Its interval.
         drift: The mean velocity that was removed, as (y, x) or (z, y, x), or None.
+        removed: The same in words.
         fit_range: The first and the last lag of the fit, in `units.time`.
         offset: The line's intercept: position noise, less the blur of motion during an exposure.
         tracks: The number of tracks that were long enough to count.
@@ -41,6 +43,7 @@ class Diffusion:
     uncorrected: float
     uncorrected_interval: tuple[float, float]
     drift: tuple[float, ...] | None
+    removed: str
     fit_range: tuple[float, float]
     offset: float
     tracks: int
@@ -61,13 +64,9 @@ class Diffusion:
         return self.D
 
     def __repr__(self) -> str:
-        length, time = self.units.length, self.units.time
-        lines = [f"D = {self._stated(self.D, self.interval)}"]
+        time, lines = self.units.time, [f"D = {self._stated(self.D, self.interval)}", self.removed]
         if self.drift is not None:
-            lines += [
-                f"A drift of {np.linalg.norm(self.drift):.2g} {length}/{time} was removed.",
-                f"With it left in, D = {self._stated(self.uncorrected, self.uncorrected_interval)}.",
-            ]
+            lines.append(f"With it left in, D = {self._stated(self.uncorrected, self.uncorrected_interval)}.")
         lines.append(
             f"Fitted to lags of {self.fit_range[0]:.3g} to {self.fit_range[1]:.3g} "
             f"{time if self.units.has_time else 'frames'} in {self.tracks} track{'s' * (self.tracks != 1)}."
@@ -79,31 +78,40 @@ class Diffusion:
         return f"{value:#.3g} {self.unit}{within if np.isfinite(interval[0]) else ''}"
 
 
-def diffusion(tracks: TrackGraph, units: Units, drift: bool = True, max_lag: int | None = None) -> Diffusion:
+def diffusion(
+    tracks: TrackGraph, units: Units, drift: bool | None = None, max_lag: int | None = None
+) -> Diffusion:
     """See `Tracks.diffusion`."""
-    raw = Paths.of(tracks)
-    removed = remove_drift(raw, drift)
+    raw = Paths.of(tracks, units)
+    removed = remove_drift(raw, drift, for_diffusion=not are_cells(tracks))
     paths, velocity = removed.paths, removed.velocity
     by_track, lags = _fit_range(paths, max_lag)
     last = int(lags[-1])
     whole = by_track.line(last)
     group = stretches(paths, last) if too_few(whole) else None
     tick = paths.stride * units.frame
+    times = by_track.times[np.isin(by_track.lags, lags)] * tick
     scale = units.pixel**2 / tick / (2 * paths.dimensions)
     (value, low, high), (plain, plain_low, plain_high) = (
-        (scale * estimate(Displacements.of(each, lags, group).line(last))).tolist() for each in (paths, raw)
+        (
+            scale * estimate(Displacements.of(each, by_track.lags[by_track.lags <= last], group).line(last))
+        ).tolist()
+        for each in (paths, raw)
     )
     notes = (
         [f"Drift was not removed: it takes {ENOUGH} objects at once."] if drift and velocity is None else []
     )
-    notes += about_interval(low, high, group is not None) + about_motion(by_track, last)
+    if in_depth(tracks) and paths.dimensions == 2:
+        notes.append("Only y and x were used, since the spacing of z is unknown.")
+    notes += about_interval(low, high, group is not None) + about_motion(paths, by_track, last)
     return Diffusion(
         D=value,
         interval=(low, high),
         uncorrected=plain,
         uncorrected_interval=(plain_low, plain_high),
         drift=None if velocity is None else tuple((velocity * units.pixel / tick).tolist()),
-        fit_range=(int(lags[0]) * tick, last * tick),
+        removed=removed.stated(units),
+        fit_range=(float(times[0]), float(times[-1])),
         offset=_pooled(by_track, last)[1] * units.pixel**2,
         tracks=int(np.count_nonzero(whole.run)),
         msd=_table(paths, raw, by_track.lags[by_track.lags <= max(4 * last, 20)], units),
@@ -154,7 +162,7 @@ def _table(paths: Paths, raw: Paths, lags: np.ndarray, units: Units) -> pd.DataF
     corrected, plain = (Displacements.of(each, lags, np.zeros_like(paths.track)) for each in (paths, raw))
     pairs = corrected.pairs[0]
     table = {
-        "lag": lags * paths.stride * units.frame,
+        "lag": corrected.times * paths.stride * units.frame,
         "msd": ratio(corrected.sums[0], pairs) * units.pixel**2,
         "uncorrected": ratio(plain.sums[0], pairs) * units.pixel**2,
         "pairs": pairs.astype(int),

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from deeptrack_e2e.analysis.directed import directed
 from deeptrack_e2e.analysis.msd import Displacements, best_last_lag, lags_to, noise_ratio
 from deeptrack_e2e.analysis.paths import Paths, ratio
 
@@ -9,19 +10,24 @@ _FEWEST_FOR_D, _FEWEST_FOR_SHAPE = 5, 20
 _EXPONENTS = np.arange(0.05, 2.001, 0.01)
 _RELAXATIONS = np.geomspace(0.5, 1e4, 160)
 _VISITS = 25  # relaxation times that a track must last before a plateau is more than chance
+_BETTER = 2  # both the difference and the ratio of two misfits
 _BLUR = 1 / 3  # of one frame's displacement: the most that an exposure takes off the offset
 _TRACKS_AT_ONCE = 5000
 
 
 def motion(paths: Paths) -> dict[str, np.ndarray]:
-    """The columns `speed, D, D_error, noise, exponent, confinement_radius, flag`."""
+    """The columns `D, D_error, noise, exponent, confinement_radius, flag`."""
     longest = np.maximum(paths.points // 4, 2)
     displacements = Displacements.of(paths, lags_to(longest.max(initial=2)))
-    columns = {"speed": _speed(paths), **_diffusion(paths, displacements, longest)}
+    columns = _diffusion(paths, displacements, longest)
+    heads = directed(paths, columns["D"] * paths.stride)
+    columns = {name: np.where(heads, np.nan, values) for name, values in columns.items()}
     short = paths.points < _FEWEST_FOR_SHAPE
-    flag = np.select([short, _lost_in_noise(displacements, longest)], ["short", "noise"], "ok")
+    flag = np.select(
+        [heads, short, _lost_in_noise(displacements, longest)], ["directed", "short", "noise"], "ok"
+    )
     exponent, radius = np.full((2, len(flag)), np.nan)
-    clear = np.flatnonzero(flag == "ok")
+    clear = np.flatnonzero(~short & (flag != "noise"))
     for tracks in np.array_split(clear, len(clear) // _TRACKS_AT_ONCE + 1):
         some = displacements.take(tracks)
         exponent[tracks] = _exponent(some, longest[tracks])
@@ -29,9 +35,12 @@ def motion(paths: Paths) -> dict[str, np.ndarray]:
     return columns | {"exponent": exponent, "confinement_radius": radius, "flag": flag}
 
 
-def _speed(paths: Paths) -> np.ndarray:
-    earlier, squared = paths.squared_steps(1)
-    return paths.mean(paths.track[earlier], np.sqrt(squared)) / paths.stride
+def speed(paths: Paths) -> np.ndarray:
+    """For each track, the length of its steps between consecutive frames over the time that they took."""
+    earlier, later = paths.pairs(1)
+    length = np.linalg.norm(paths.position[later] - paths.position[earlier], axis=1)
+    track, time = paths.track[earlier], paths.clock[later] - paths.clock[earlier]
+    return ratio(paths.total(track, length), paths.total(track, time)) / paths.stride
 
 
 def _diffusion(paths: Paths, displacements: Displacements, longest: np.ndarray) -> dict[str, np.ndarray]:
@@ -79,12 +88,20 @@ def _lost_in_noise(displacements: Displacements, longest: np.ndarray) -> np.ndar
 
 def _exponent(displacements: Displacements, longest: np.ndarray) -> np.ndarray:
     """The a of MSD = A t^a + offset."""
-    best, _ = displacements.best_shape(displacements.lags ** _EXPONENTS[:, None] - _BLUR, longest)
-    return _EXPONENTS[best].round(2)
+    return _EXPONENTS[_power_law(displacements, longest)[0]].round(2)
+
+
+def _power_law(displacements: Displacements, longest: np.ndarray) -> tuple[np.ndarray, ...]:
+    return displacements.best_shape(displacements.times ** _EXPONENTS[:, None] - _BLUR, longest)
 
 
 def _confinement(displacements: Displacements, longest: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """The R of MSD = R² (1 - exp(-t / T)) + offset, where the track lasts many times T."""
-    shapes = 1 - np.exp(-displacements.lags / _RELAXATIONS[:, None])
-    best, plateau = displacements.best_shape(shapes - _BLUR * shapes[:, :1], longest)
-    return np.where(points > _VISITS * _RELAXATIONS[best], np.sqrt(plateau.clip(min=0)), np.nan)
+    """The R of MSD = R² (1 - exp(-t / T)) + offset, where the track lasts many times T.
+
+    Sub-diffusion bends the curve too, so the plateau must fit clearly better than any power law.
+    """
+    shapes = 1 - np.exp(-displacements.times / _RELAXATIONS[:, None])
+    best, plateau, misfit = displacements.best_shape(shapes - _BLUR * shapes[:, :1], longest)
+    rival = _power_law(displacements, longest)[-1]
+    clear = (rival - misfit > _BETTER) & (rival > _BETTER * misfit)
+    return np.where(clear & (points > _VISITS * _RELAXATIONS[best]), np.sqrt(plateau.clip(min=0)), np.nan)

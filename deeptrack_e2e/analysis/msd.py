@@ -29,26 +29,42 @@ class Line:
 
 @dataclass(frozen=True)
 class Displacements:
-    """For groups of points (rows) and lags in strides (columns), the pairs and their squared distances."""
+    """For groups of points (rows) and lags in strides (columns), the pairs and their squared distances.
+
+    On an uneven clock a pair counts for the lag nearest to the time that it spans. `spans` sums those.
+    """
 
     lags: np.ndarray
     pairs: np.ndarray
     sums: np.ndarray
+    spans: np.ndarray
 
     @classmethod
     def of(cls, paths: Paths, lags: np.ndarray, group: np.ndarray | None = None) -> Displacements:
         """A pair belongs to the `group` of its earlier point, which by default is its track."""
         count = len(paths.ids) if group is None else int(group.max(initial=-1)) + 1
         group = paths.track if group is None else group
-        pairs, sums = np.zeros((2, count, len(lags)))
-        for column, lag in enumerate(lags):
-            earlier, squared = paths.squared_steps(lag)
-            pairs[:, column] = np.bincount(group[earlier], minlength=count)
-            sums[:, column] = np.bincount(group[earlier], squared, count)
-        return cls(lags, pairs, sums)
+        totals = np.zeros((3, count * len(lags)))
+        limits = np.append((lags[1:] + lags[:-1]) / 2, lags[-1] + 0.5)
+        for lag in lags:
+            earlier, later = paths.pairs(lag)
+            span = paths.clock[later] - paths.clock[earlier]
+            squared = np.square(paths.position[later] - paths.position[earlier]).sum(axis=1)
+            column = np.searchsorted(limits, span)
+            near = column < len(lags)
+            place = (group[earlier] * len(lags) + column)[near]
+            for total, values in zip(totals, (1.0, squared[near], span[near]), strict=True):
+                np.add.at(total, place, values)
+        return cls(lags, *totals.reshape(3, count, len(lags)))
 
     def take(self, groups: np.ndarray) -> Displacements:
-        return Displacements(self.lags, self.pairs[groups], self.sums[groups])
+        return Displacements(self.lags, self.pairs[groups], self.sums[groups], self.spans[groups])
+
+    @property
+    def times(self) -> np.ndarray:
+        """The mean time that the pairs at each lag span."""
+        pairs = self.pairs.sum(axis=0)
+        return np.where(pairs > 0, self.spans.sum(axis=0) / pairs.clip(min=1), self.lags)
 
     @property
     def msd(self) -> np.ndarray:
@@ -59,15 +75,16 @@ class Displacements:
         """Fit each group's pairs up to `last_lag`, which is one number or one for each group."""
         weight = self.pairs * (self.lags <= np.reshape(last_lag, (-1, 1)))
         total = weight.sum(axis=1).clip(min=1)
-        mean_lag, mean_msd = weight @ self.lags / total, (weight * self.msd).sum(axis=1) / total
-        spread = self.lags - mean_lag[:, None]
+        span = self.spans / self.pairs.clip(min=1)
+        mean_lag, mean_msd = ((weight * values).sum(axis=1) / total for values in (span, self.msd))
+        spread = (span - mean_lag[:, None]) * (np.count_nonzero(weight, axis=1) > 1)[:, None]
         rise, run = (weight * spread * self.msd).sum(axis=1), (weight * spread**2).sum(axis=1)
         return Line(rise, run, mean_lag, mean_msd)
 
-    def best_shape(self, shapes: np.ndarray, last_lag: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def best_shape(self, shapes: np.ndarray, last_lag: np.ndarray) -> tuple[np.ndarray, ...]:
         """For each group, which of `shapes` (one row each) fits best, times what, plus an offset >= 0.
 
-        The relative variance of a mean squared displacement grows as lag / pairs.
+        The third result is the misfit. The relative variance of an MSD grows as lag / pairs.
         """
         msd = self.msd
         used = (self.lags <= last_lag[:, None]) & (msd > 0)
@@ -76,8 +93,10 @@ class Displacements:
         x, xx, xy = weight @ shapes.T, weight @ shapes.T**2, (weight * msd) @ shapes.T
         offset = np.nan_to_num(ratio(xx * y - x * xy, one * xx - x**2)).clip(min=0)
         scale = np.nan_to_num(ratio(xy - offset * x, xx))
-        best = (scale * xy + offset * y).argmax(axis=1)
-        return best, scale[np.arange(len(best)), best]
+        explained = scale * xy + offset * y
+        best = explained.argmax(axis=1)
+        misfit = (weight * msd**2).sum(axis=1) - explained.max(axis=1)
+        return best, scale[np.arange(len(best)), best], misfit
 
 
 def lags_to(last: float) -> np.ndarray:

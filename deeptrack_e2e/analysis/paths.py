@@ -1,26 +1,22 @@
 """The measured positions of tracks, in the order and the form that their statistics need."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from deeptrack_e2e.analysis.columns import filled_in, numbers
+from deeptrack_e2e.analysis.units import Units
 from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.errors import InputError
 
 _MOST_FRAMES = 10**6
 
 
-def numbers(tracks: TrackGraph, name: str) -> np.ndarray | None:
-    """A column as floats, or None if there is none or it holds a user's text."""
-    values = tracks.columns.get(name)
-    return values.astype(float) if values is not None and values.dtype.kind in "biuf" else None
-
-
-def filled_in(tracks: TrackGraph) -> np.ndarray:
-    """Which rows were interpolated, not measured."""
-    marks = numbers(tracks, "interpolated")
-    return np.zeros(len(tracks), bool) if marks is None else marks > 0
+def in_depth(tracks: TrackGraph) -> bool:
+    """Whether there is a z that varies."""
+    depth = numbers(tracks, "z")
+    return depth is not None and len(np.unique(depth[np.isfinite(depth)])) > 1
 
 
 def track_order(tracks: TrackGraph) -> np.ndarray:
@@ -51,8 +47,9 @@ class Paths:
         ids: Every track's id, in rising order.
         rows: Each point's row in the table.
         track: Each point's place in `ids`.
-        time: Each point's time from the first, in strides.
-        position: (N, 2) or (N, 3), in pixels.
+        time: Each point's frame from the first, in strides.
+        clock: Each point's time from the first, in typical strides. On an even clock it is `time`.
+        position: (N, 2) or (N, 3), in pixel widths.
         stride: The frames from one look to the next: 5 if every fifth frame was tracked.
     """
 
@@ -60,21 +57,28 @@ class Paths:
     rows: np.ndarray
     track: np.ndarray
     time: np.ndarray
+    clock: np.ndarray
     position: np.ndarray
     stride: int
 
     @classmethod
-    def of(cls, tracks: TrackGraph) -> Paths:
+    def of(cls, tracks: TrackGraph, units: Units | None = None) -> Paths:
+        units = units or Units.of(tracks)
         ids, track = np.unique(tracks.columns["particle"], return_inverse=True)
-        depth = numbers(tracks, "z")
-        axes = "zyx" if depth is not None and len(depth) and np.ptp(depth) > 0 else "yx"
-        position = np.column_stack([tracks.columns[axis] for axis in axes]).astype(float)
+        spacing = {"z": units.depth} if units.depth and in_depth(tracks) else {}
+        spacing |= {"y": units.height, "x": 1.0}
+        position = np.column_stack(
+            [tracks.columns[axis].astype(float) * side for axis, side in spacing.items()]
+        )
         rows = track_order(tracks)
         rows = rows[(~filled_in(tracks) & np.isfinite(position).all(axis=1))[rows]]
         frame = tracks.columns["frame"].astype(np.int64)
-        frame -= frame.min() if len(frame) else 0
+        clock = units.when(frame)
+        frame, clock = (values - (values.min() if len(values) else 0) for values in (frame, clock))
         stride = max(int(np.gcd.reduce(frame)), 1)
-        return cls(ids, rows, track[rows], frame[rows] // stride, position[rows], stride)
+        return cls(
+            ids, rows, track[rows], frame[rows] // stride, clock[rows] / stride, position[rows], stride
+        )
 
     @property
     def dimensions(self) -> int:
@@ -84,6 +88,16 @@ class Paths:
     def points(self) -> np.ndarray:
         """The number of points in each track."""
         return self.total(self.track).astype(int)
+
+    @property
+    def starts(self) -> np.ndarray:
+        """The place of each track's first point."""
+        return np.cumsum(self.points) - self.points
+
+    def take(self, points: np.ndarray) -> Paths:
+        """Some of the points. Every track keeps its place in `ids`."""
+        names = "rows", "track", "time", "clock", "position"
+        return replace(self, **{name: getattr(self, name)[points] for name in names})
 
     def total(self, track: np.ndarray, values: np.ndarray | None = None) -> np.ndarray:
         """For each track, the sum of the values that belong to it, or their number."""

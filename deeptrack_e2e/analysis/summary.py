@@ -4,10 +4,16 @@ import numpy as np
 import pandas as pd
 
 from deeptrack_e2e.analysis import cells
+from deeptrack_e2e.analysis.border import cut_by_border
+from deeptrack_e2e.analysis.cells import are_cells
+from deeptrack_e2e.analysis.columns import numbers
+from deeptrack_e2e.analysis.cycles import comparable, cycles
 from deeptrack_e2e.analysis.diffusion import diffusion
 from deeptrack_e2e.analysis.drift import remove_drift
-from deeptrack_e2e.analysis.motion import motion
-from deeptrack_e2e.analysis.paths import Paths, numbers
+from deeptrack_e2e.analysis.growth import census, doubling_time, growth
+from deeptrack_e2e.analysis.motion import motion, speed
+from deeptrack_e2e.analysis.paths import Paths
+from deeptrack_e2e.analysis.survival import survival_quantile
 from deeptrack_e2e.analysis.units import Units
 from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.errors import InputError
@@ -29,29 +35,32 @@ _CALIBRATED = {
 }
 
 
-def are_cells(tracks: TrackGraph) -> bool:
-    """Whether growth and descent are the question, more than motion."""
-    segmented = tracks.masks is not None or "major_axis" in tracks.columns or "label" in tracks.columns
-    return numbers(tracks, "parent") is not None or (segmented and numbers(tracks, "area") is not None)
-
-
-def summary(tracks: TrackGraph, units: Units, drift: bool = True) -> pd.DataFrame:
+def summary(tracks: TrackGraph, units: Units, drift: bool | None = None) -> pd.DataFrame:
     """See `Tracks.summary`."""
-    paths = Paths.of(tracks)
-    columns = _extent(tracks, paths) | motion(remove_drift(paths, drift).paths)
+    paths, of_cells = Paths.of(tracks, units), are_cells(tracks)
+    whole = ~cut_by_border(tracks)[paths.rows] if of_cells else np.ones(len(paths.rows), bool)
+    moved = remove_drift(paths, drift).paths
+    # The centre of a cell that the border cuts moves at half her speed.
+    inside = speed(moved.take(whole))
+    columns = _extent(tracks, paths, units) | {"speed": np.where(np.isnan(inside), speed(moved), inside)}
+    columns |= motion(moved if of_cells else remove_drift(paths, drift, for_diffusion=True).paths)
+    if of_cells:
+        columns["at_border"] = paths.total(paths.track, ~whole) > 0
     if numbers(tracks, "parent") is not None:
-        columns |= cells.pedigree(tracks)
+        columns |= cells.pedigree(tracks, units)
     if (area := numbers(tracks, "area")) is not None:
-        columns |= cells.growth(paths, area)
+        columns |= growth(paths.take(whole), area)
     for plain, (name, length, time) in _CALIBRATED.items():
         if plain in columns and (units.has_length or not length) and (units.has_time or not time):
             frame = units.frame / _HOUR if name.endswith("_h") else units.frame
-            columns[name] = columns[plain] * units.pixel**length * frame**time
+            columns[name] = (
+                columns[plain] * (units.area if plain == "area" else units.pixel**length) * frame**time
+            )
     table = pd.DataFrame(columns)
     return table.astype({"birth_frame": "Int64"}) if "birth_frame" in table else table
 
 
-def _extent(tracks: TrackGraph, paths: Paths) -> dict[str, np.ndarray]:
+def _extent(tracks: TrackGraph, paths: Paths, units: Units) -> dict[str, np.ndarray]:
     spans = cells.families(tracks)
     place = np.searchsorted(paths.ids, tracks.columns["particle"])
     score = numbers(tracks, "score")
@@ -63,62 +72,89 @@ def _extent(tracks: TrackGraph, paths: Paths) -> dict[str, np.ndarray]:
         "first_frame": spans["first"].to_numpy(),
         "last_frame": spans["last"].to_numpy(),
         "points": paths.points,
-        "y": paths.mean(paths.track, paths.position[:, -2]),
-        "x": paths.mean(paths.track, paths.position[:, -1]),
+        "y": paths.mean(paths.track, tracks.columns["y"][paths.rows]),
+        "x": paths.mean(paths.track, tracks.columns["x"][paths.rows]),
         "score": paths.mean(place[scored], score[scored]),
-        "duration": (spans["last"] - spans["first"]).to_numpy(),
+        "duration": np.diff(units.when(spans[["first", "last"]].to_numpy()))[:, 0],
         "gaps": paths.total(paths.track[1:], missed > 0).astype(int),
         "missed_frames": paths.total(paths.track[1:], missed).astype(int),
     }
 
 
-def describe(tracks: TrackGraph) -> str:
+def describe(tracks: TrackGraph, drift: bool | None = None) -> str:
     """See `Tracks.describe`."""
     if not len(tracks):
         return "There are no tracks."
-    if are_cells(tracks):
-        return "\n".join(_about_cells(tracks, Units.of(tracks)))
+    units = Units.of(tracks)
+    table = summary(tracks, units, drift)
+    return "\n".join((_about_cells if are_cells(tracks) else _about_particles)(tracks, table, units, drift))
+
+
+def _about_particles(tracks: TrackGraph, table: pd.DataFrame, units: Units, drift: bool | None) -> list[str]:
     try:
-        return "\n".join(
-            [repr(diffusion(tracks, Units.of(tracks))), *_about_noise(summary(tracks, Units.of(tracks)).flag)]
-        )
+        result = diffusion(tracks, units, drift)
     except InputError as error:
-        return f"No diffusion constant: {error}."
-
-
-def _about_noise(flag: pd.Series) -> list[str]:
+        return [f"No diffusion constant: {error}."]
+    flag, lines = table.flag, [repr(result)]
     noisy, long = (flag == "noise").sum(), (flag != "short").sum()
-    return [f"Position noise dominates {noisy} of the {long} longer tracks; see the summary's flag."] * int(
-        noisy > long / 4
-    )
-
-
-def _about_cells(tracks: TrackGraph, units: Units) -> list[str]:
-    counts = cells.census(tracks)["count"]
-    tick, unit = units.clock(np.ptp(counts.index))
-    per, unit = unit, "frames" if unit == "frame" else unit
-    span = f"{np.ptp(counts.index) * tick:.4g} {unit}" if units.has_time else f"{len(counts)} frames"
-    lines = [
-        f"{tracks.count} cells in {span}: {counts.iloc[0]} at the start and {counts.iloc[-1]} at the end."
-    ]
-    if numbers(tracks, "parent") is not None:
-        family = cells.pedigree(tracks)
-        born, depth = np.count_nonzero(family["mother"] >= 0), family["generation"].max()
-        lines.append(f"{born} have a known mother, down to generation {depth}.")
-        name = "budding_interval" if "budding_interval" in family else "cycle"
-        lines += _typical(name.replace("_", " ").replace("cycle", "cell cycle"), family[name] * tick, unit)
-    if (area := numbers(tracks, "area")) is not None:
-        rates = cells.growth(Paths.of(tracks), area)["growth_rate"]
-        lines += _typical("growth rate", rates / tick, f"per {per}")
-        if np.isfinite(doubling := cells.doubling_time(tracks)):
-            lines.append(f"The total area doubles every {doubling * tick:.3g} {unit}.")
+    if noisy > long / 4:
+        lines.append(f"Position noise dominates {noisy} of the {long} longer tracks; see the summary's flag.")
+    heading = flag == "directed"
+    if (share := np.average(heading, weights=table.points)) > 0.25:
+        pace = _about_speed(tracks, table[heading], units, drift, "track")
+        first = f"{heading.sum()} of the {len(flag)} tracks show directed motion, and have no D of their own."
+        return [first, *pace] if share > 0.9 else [*lines, first, *pace]
+    if result.drift is not None and not drift:
+        lines.append("The summary's speeds include any steady drift; --drift removes it.")
     return lines
 
 
-def _typical(name: str, values: np.ndarray, unit: str) -> list[str]:
+def _about_speed(
+    tracks: TrackGraph, table: pd.DataFrame, units: Units, drift: bool | None, noun: str
+) -> list[str]:
+    tick, unit = _clock(tracks, units) if noun == "cell" else (units.frame, units.time)
+    line = _typical("speed", table.speed.to_numpy() * units.pixel / tick, f"{units.length}/{unit}", noun)
+    return [f"{each} {remove_drift(Paths.of(tracks, units), drift).stated(units)}" for each in line]
+
+
+def _clock(tracks: TrackGraph, units: Units) -> tuple[float, str]:
+    return units.clock(np.ptp(units.when(tracks.columns["frame"])))
+
+
+def _about_cells(tracks: TrackGraph, table: pd.DataFrame, units: Units, drift: bool | None) -> list[str]:
+    counts, (tick, per) = census(tracks)["count"], _clock(tracks, units)
+    unit = "frames" if per == "frame" else per
+    length = np.ptp(units.when(counts.index.to_numpy())) * tick
+    span = f"{length:.4g} {unit}" if units.has_time else f"{len(counts)} frames"
+    lines = [
+        f"{tracks.count} cells in {span}: {counts.iloc[0]} at the start and {counts.iloc[-1]} at the end."
+    ]
+    if "mother" in table:
+        born, depth = np.count_nonzero(table.mother >= 0), table.generation.max()
+        lines.append(f"{born} have a known mother, down to generation {depth}.")
+        lines += _about_cycles(cycles(tracks, units), "budding_interval" in table, tick, unit)
+    if "growth_rate" in table:
+        lines += _typical("growth rate", table.growth_rate.to_numpy() / tick, f"per {per}", "cell")
+        if np.isfinite(doubling := doubling_time(tracks, units)):
+            lines.append(f"The total area doubles every {doubling * tick:.3g} {unit}.")
+    return lines + _about_speed(tracks, table, units, drift, "cell")
+
+
+def _about_cycles(table: pd.DataFrame, budding: bool, tick: float, unit: str) -> list[str]:
+    name, table = "budding interval" if budding else "cell cycle", comparable(table)
+    if not (done := table.finished.sum()):
+        return []
+    median = survival_quantile(table.length.to_numpy() * tick, table.finished.to_numpy())
+    stated = f"{median:.3g}" if np.isfinite(median) else f"longer than {table.length.max() * tick:.3g}"
+    return [f"The median {name} is {stated} {unit} ({done} finished and {len(table) - done} unfinished)."]
+
+
+def _typical(name: str, values: np.ndarray, unit: str, noun: str) -> list[str]:
     values = values[np.isfinite(values)]
     if not len(values):
         return []
     low, median, high = np.percentile(values, [25, 50, 75])
-    spread = f"quartiles {low:.3g} and {high:.3g}, {len(values)} cells" if len(values) > 1 else "one cell"
+    spread = (
+        f"quartiles {low:.3g} and {high:.3g}, {len(values)} {noun}s" if len(values) > 1 else f"one {noun}"
+    )
     return [f"The median {name} is {median:.3g} {unit} ({spread})."]

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial import KDTree
 
-from deeptrack_e2e.analysis.paths import filled_in
+from deeptrack_e2e.analysis.columns import filled_in
 from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.data.masks import Mask, Masks
 from deeptrack_e2e.detection.masks import measure_masks

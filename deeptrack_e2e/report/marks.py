@@ -5,7 +5,7 @@ import colorsys
 import cv2
 import numpy as np
 
-from deeptrack_e2e.analysis.paths import numbers
+from deeptrack_e2e.analysis.columns import numbers
 from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.data.masks import Mask
 

@@ -8,8 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.collections import EllipseCollection, LineCollection, PolyCollection
 
 from deeptrack_e2e.analysis import cells
+from deeptrack_e2e.analysis.columns import numbers
 from deeptrack_e2e.analysis.diffusion import diffusion
-from deeptrack_e2e.analysis.paths import Paths, numbers, timeline
+from deeptrack_e2e.analysis.paths import Paths, timeline
 from deeptrack_e2e.analysis.units import Units
 from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.errors import InputError, check_choice
@@ -43,7 +44,7 @@ def draw_frame(axes: Axes, frame: np.ndarray) -> None:
 def draw_paths(axes: Axes, tracks: TrackGraph) -> None:
     """A line along each track."""
     paths = Paths.of(tracks)
-    _curves(axes, paths, paths.position[:, :-3:-1])
+    _curves(axes, paths, np.column_stack([tracks.columns[axis][paths.rows] for axis in "xy"]))
     axes.set(aspect="equal", xlabel="x (px)", ylabel="y (px)")
     axes.yaxis.set_inverted(True)
 
@@ -98,15 +99,16 @@ def _growth(axes: Axes, tracks: TrackGraph) -> None:
     if (area := numbers(tracks, "area")) is None:
         raise InputError("these tracks have no area; it comes from a cell model, or from linking masks")
     paths, units = Paths.of(tracks), Units.of(tracks)
-    tick = _time_axis(axes, tracks)
-    _curves(axes, paths, np.column_stack([tracks.columns["frame"] * tick, area * units.pixel**2])[paths.rows])
+    time = _time_axis(axes, tracks, tracks.columns["frame"])
+    _curves(axes, paths, np.column_stack([time, area * units.area])[paths.rows])
     axes.set(ylabel=f"Area ({units.length}²)", ylim=0)
 
 
 def _lineage(axes: Axes, tracks: TrackGraph) -> None:
     if numbers(tracks, "parent") is None:
         raise InputError("these tracks have no lineage; it comes from a cell model, or from --lineage")
-    tick, family = _time_axis(axes, tracks), cells.families(tracks)
+    family = cells.families(tracks)
+    family[["first", "last"]] = _time_axis(axes, tracks, family[["first", "last"]].to_numpy())
     daughters = family.sort_values("first").groupby("mother").groups
     order, waiting = [], list(daughters.get(-1, []))[::-1]
     while waiting:  # The youngest daughter lies next to her mother, so that no lines cross.
@@ -116,22 +118,21 @@ def _lineage(axes: Axes, tracks: TrackGraph) -> None:
     born = family[family.mother >= 0]
     mothers = family.loc[born.mother]
     leaves = np.minimum(born["first"].to_numpy(), mothers["last"].to_numpy())
-    births = np.stack([np.c_[leaves * tick, mothers.row], np.c_[born["first"] * tick, born.row]], axis=1)
+    births = np.stack([np.c_[leaves, mothers.row], np.c_[born["first"], born.row]], axis=1)
     axes.add_collection(LineCollection(list(births), colors="0.5", linewidths=0.8))
-    axes.hlines(
-        family.row, family["first"] * tick, family["last"] * tick, [colour(i) for i in order], linewidth=2
-    )
+    axes.hlines(family.row, family["first"], family["last"], [colour(i) for i in order], linewidth=2)
     labelled = family if len(family) <= _MOST_LABELS else family[:0]
     axes.set_yticks(labelled.row, [str(cell) for cell in labelled.index], fontsize="x-small")
     axes.set_ylabel("Cell")
     axes.yaxis.set_inverted(True)
 
 
-def _time_axis(axes: Axes, tracks: TrackGraph) -> float:
-    frames = timeline(tracks)
-    tick, unit = Units.of(tracks).clock(len(frames) * frames.step)
+def _time_axis(axes: Axes, tracks: TrackGraph, frames: np.ndarray) -> np.ndarray:
+    """Label the axis, and give the places of some frames on it."""
+    seen, units = timeline(tracks), Units.of(tracks)
+    tick, unit = units.clock(np.ptp(units.when(np.array([seen.start, seen.stop]))))
     axes.set_xlabel("Frame" if unit == "frame" else f"Time ({unit})")
-    return tick
+    return units.when(frames) * tick
 
 
 _KINDS: dict[str, Callable[[Axes, TrackGraph], None]] = {

@@ -1,0 +1,17 @@
+"""The columns of a table that may be any program's."""
+
+import numpy as np
+
+from deeptrack_e2e.data.graph import TrackGraph
+
+
+def numbers(tracks: TrackGraph, name: str) -> np.ndarray | None:
+    """A column as floats, or None if there is none or it holds a user's text."""
+    values = tracks.columns.get(name)
+    return values.astype(float) if values is not None and values.dtype.kind in "biuf" else None
+
+
+def filled_in(tracks: TrackGraph) -> np.ndarray:
+    """Which rows were interpolated, not measured."""
+    marks = numbers(tracks, "interpolated")
+    return np.zeros(len(tracks), bool) if marks is None else marks > 0
