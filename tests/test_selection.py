@@ -159,13 +159,14 @@ def test_times_and_codes_in_names_are_no_axes(names, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("axes", "told"), [("ZYX", "depth (5)"), ("CYX", "channels (5)"), ("ZCYX", "depth (5)")]
+    ("axes", "told"), [("ZYX", "depth (5)"), ("CYX", "channels (10)"), ("ZCYX", "depth (5)")]
 )
 def test_time_saved_as_another_axis_is_read_as_time_with_a_notice(axes, told, tmp_path, notices):
-    stack = WHOLE[0, :, 0] if axes == "ZCYX" else WHOLE[0, :, 0, 1]
+    frames = np.concatenate(WHOLE[:, :, 0]) if axes == "CYX" else WHOLE[0, :, 0]
+    stack = frames if axes == "ZCYX" else frames[:, 1]
     tifffile.imwrite(tmp_path / "a.tif", stack, imagej=True, metadata={"axes": axes})
     with open_video(tmp_path / "a.tif", channel=1 if axes == "ZCYX" else None) as video:
-        np.testing.assert_array_equal(list(video), WHOLE[0, :, 0, 1])
+        np.testing.assert_array_equal(list(video), frames[:, 1])
     assert f"{told} and no time axis, so that is read as time" in notices.text
 
 
@@ -258,7 +259,8 @@ def test_results_go_back_to_the_files_frames_and_pixels(frames, roi, tmp_path):
     ],
 )
 def test_calibration_is_read_only_where_it_has_a_unit(options, size, interval, tmp_path):
-    tifffile.imwrite(tmp_path / "a.tif", WHOLE[0, :, 0, 0], **options)
+    metadata = options.get("metadata", {}) | {"axes": "TYX"}
+    tifffile.imwrite(tmp_path / "a.tif", WHOLE[0, :, 0, 0], **options | {"metadata": metadata})
     with open_video(tmp_path / "a.tif") as video:
         assert (video.calibration.pixel_size, video.calibration.frame_interval) == pytest.approx(
             (size, interval)
@@ -277,12 +279,21 @@ def test_each_calibration_names_its_source(tmp_path):
     assert (found.pixel_size, found.frame_interval) == pytest.approx((0.2, 60))
 
 
-@pytest.mark.parametrize(("module", "name"), [("nd2", "a.nd2"), ("zarr", "a.zarr/zarr.json")])
+@pytest.mark.parametrize(
+    ("module", "name"),
+    [
+        ("nd2", "a.nd2"),
+        ("zarr", "a.zarr/zarr.json"),
+        ("czifile", "a.czi"),
+        ("liffile", "a.lif"),
+        ("imageio.v3", "a.spe"),
+    ],
+)
 def test_a_missing_extra_is_named(module, name, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, module, None)
     (tmp_path / name).parent.mkdir(exist_ok=True)
     (tmp_path / name).touch()
-    with pytest.raises(InputError, match=rf"pip install -e '\.\[{module}\]'"):
+    with pytest.raises(InputError, match=rf"pip install -e '\.\[{name.split('/')[0][2:]}\]'"):
         open_video(tmp_path / name.split("/")[0])
 
 

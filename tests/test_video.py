@@ -128,7 +128,8 @@ def test_a_movie_gives_each_frame_once_and_seeks_exactly(tmp_path):
     with open_video(tmp_path / "a.mp4") as video:
         assert [count(video[index]) for index in (3, 420, 421, 100)] == [3, 420, 421, 100]
         assert [count(frame) for frame in video] == list(number)
-        assert video.calibration.frame_interval == pytest.approx(1001 / 30000)
+        assert video.calibration.frame_interval is None
+        assert video.clock is None
         assert not video.coloured
 
 

@@ -50,7 +50,7 @@ class Calibration:
     Attributes:
         pixel_size: A pixel's width, and its height too unless `pixel_height` is set.
         frame_interval: The typical time from one frame to the next, in seconds.
-        pixel_source, interval_source: Where those came from.
+        pixel_source, interval_source: Where those came from, or why they are unknown.
         voxel_depth: The distance between planes.
         stamps: Frame numbers, and their times in typical intervals. Other frames lie evenly between and
             beyond them. A movie that dropped frames has these even while its interval is unknown.
@@ -110,6 +110,16 @@ class Calibration:
         timed = replace(self, frame_interval=interval, interval_source=source)
         return timed.with_ticks(frames, times / interval)
 
+    def with_counts(self, counts: ArrayLike) -> Calibration:
+        """With a rising number for each frame that goes with time, in an unknown unit, as in files' names."""
+        counts = np.asarray(counts, float)
+        if len(counts) < 3 or not (steps := np.diff(counts)).min() > 0:
+            return self
+        # Whole counts may have been rounded, like milliseconds, unless they are so small as to number frames.
+        unit = 1e-3 if steps.min() > 4 else 1.0
+        timed = Calibration().with_times(range(len(counts)), (counts - counts[0]) * unit, "")
+        return replace(self, stamps=timed.stamps)
+
     def with_ticks(self, frames: ArrayLike, ticks: ArrayLike) -> Calibration:
         """With the times of some increasing frames in typical intervals, whatever their length in seconds."""
         frames, ticks = np.asarray(frames, np.int64), np.asarray(ticks, float)
@@ -138,6 +148,17 @@ class Calibration:
         if interval is not None:
             result = result._paced(duration(interval), "--interval")
         return result
+
+    def completed(self, other: Calibration) -> Calibration:
+        """With the other's spacing where this has none, and likewise its times."""
+        space = self if self.pixel_size else other
+        time = self if self.frame_interval or (not other.frame_interval and other.even) else other
+        return replace(
+            space,
+            frame_interval=time.frame_interval,
+            interval_source=time.interval_source,
+            stamps=time.stamps,
+        )
 
     def _paced(self, interval: float, source: str) -> Calibration:
         """The user's time replaces stamps that contradict it. Frames that are missing stay missing."""
@@ -170,7 +191,8 @@ class Calibration:
 
     def describe(self) -> str:
         """One line with each value and where it came from."""
-        size, interval = "unknown (give --pixel-size)", "unknown (give --interval or --fps)"
+        reason = f"{self.interval_source}; " if self.interval_source else ""
+        size, interval = "unknown (give --pixel-size)", f"unknown ({reason}give --interval or --fps)"
         if self.pixel_size:
             height = f" wide and {self.pixel_height:.4g} µm high" if self.pixel_height else ""
             size = f"{self.pixel_size:.4g} µm{height} (from {self.pixel_source})"

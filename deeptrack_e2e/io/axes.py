@@ -10,6 +10,8 @@ from deeptrack_e2e.io.stack import Stack
 log = logging.getLogger("deeptrack_e2e")
 
 PROJECTIONS = ("max", "mean")
+# tifffile calls frames channels unless it is told otherwise. More than these, without names, are frames.
+MOST_CHANNELS = 7
 _COLOURS = ("red", "green", "blue", "alpha")
 _NAMES = {"T": "time", "Z": "depth", "C": "channels", "P": "positions", "?": "an unnamed axis"}
 _OPTIONS = {"P": "--position", "Z": "--z", "C": "--channel"}
@@ -73,9 +75,11 @@ def _named(stack: Stack, axes: dict[int, str], chosen: dict[str, int | str]) -> 
         named = axes | dict(zip(unnamed, absent, strict=True))
         return named, f"unnamed axes, which are read as {_listed(stack, named)}."
     stand_in = "C" if present == ["C"] else "Z"
-    if "T" in present or stand_in not in present or stand_in in chosen:
+    if "T" in present or stand_in not in present or stand_in in chosen or stack.axes_are_certain:
         return axes, ""
     time = next(number for number, axis in axes.items() if axis == stand_in)
+    if stand_in == "C" and (stack.channel_names or stack.sizes[time] <= MOST_CHANNELS):
+        return axes, ""
     if any(axis not in chosen for axis in present if axis != stand_in):
         return axes | {time: "T"}, ""
     return axes | {
@@ -93,6 +97,10 @@ def _ambiguity(stack: Stack, axes: dict[int, str], open_axes: list[str]) -> str:
     names = (
         f" (channels: {', '.join(stack.channel_names)})" if "C" in open_axes and stack.channel_names else ""
     )
+    if "T" not in axes.values():
+        found += " but one time"
+    if set(axes.values()) == {"C"} and not names:
+        names = ", or save it with a time axis if these are frames"
     return f"{found}; choose with {advice}, counting from 0{names}"
 
 

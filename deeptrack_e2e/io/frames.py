@@ -1,7 +1,9 @@
 """A video: the selected frames of a stack."""
 
-from collections.abc import Callable
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from copy import copy
+from dataclasses import replace
+from functools import cached_property, reduce
 from threading import Lock
 from typing import Any
 
@@ -10,23 +12,36 @@ import numpy as np
 from deeptrack_e2e.data.video import Video
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.io.axes import Layout
-from deeptrack_e2e.io.selection import Box
+from deeptrack_e2e.io.selection import chosen_frames, chosen_region
 from deeptrack_e2e.io.stack import Stack, first_line
 
 Reader = Callable[[tuple[int, ...]], np.ndarray]
 
 
 class StackVideo(Video):
-    """The frames of a stack that a layout, frame numbers and a box select."""
+    """The frames of a stack that a layout, frame numbers and a box select.
+
+    Attributes:
+        stored: The numbers of all the file's frames. Masks that were saved of some frames keep theirs.
+    """
 
     owns_file = True
 
-    def __init__(self, stack: Stack, layout: Layout, numbers: range, box: Box, region: np.ndarray | None):
-        super().__init__(numbers)
+    def __init__(self, stack: Stack, layout: Layout, frames: Any, roi: Any):
+        length = 1 if layout.time is None else stack.sizes[layout.time]
+        self.stored = stack.numbers if stack.numbers and len(stack.numbers) == length else range(length)
+        super().__init__(chosen_frames(frames, self.stored, stack.name))
         self._stack, self._layout, self._lock = stack, layout, Lock()
-        self.name, self.whole_shape, self.box, self.region = stack.name, stack.shape, box, region
-        self.shape = tuple(side.stop - side.start for side in box)
-        self.whole_length = 1 if layout.time is None else stack.sizes[layout.time]
+        self.name, self.whole_shape, self.whole_length = stack.name, stack.shape, length
+        self.box, self.region = chosen_region(roi, stack.shape, stack.name)
+        self.shape = tuple(side.stop - side.start for side in self.box)
+
+    def renumber(self, stored: range, chosen: range) -> None:
+        """Give the file's frames the numbers that they had in a longer video, and select from those."""
+        ticks = self.calibration.ticks(self.stored) * stored.step + stored.start
+        interval = self.calibration.frame_interval
+        paced = replace(self.calibration, frame_interval=interval and interval / stored.step)
+        self.stored, self.numbers, self.calibration = stored, chosen, paced.with_ticks(stored, ticks)
 
     def __getitem__(self, index: int) -> np.ndarray:
         if self._layout.colour is None:
@@ -57,27 +72,25 @@ class StackVideo(Video):
         return any(_is_coloured(self._frame(index, self._stack.read)) for index in self.spread(5))
 
     def _frame(self, index: int, read: Reader, channel: int | None = None) -> np.ndarray:
-        layout, number = self._layout, self.numbers[index]
-        place = list(layout.index)
-        for axis, value in ((layout.time, number), (layout.channels, channel)):
-            if axis is not None and value is not None:
-                place[axis] = value
-        if layout.depth is None:
-            return self._plane(read, place, number)
-        depths = self._stack.sizes[layout.depth]
-        frame: Any = None
-        for place[layout.depth] in range(depths):
-            plane = self._plane(read, place, number)
-            if layout.projection == "max":
-                frame = plane if frame is None else np.fmax(frame, plane)
-            else:
-                frame = (0 if frame is None else frame) + plane.astype(np.float32) / depths
-        return frame
+        planes = self._planes(index, read, channel)
+        if (depth := self._layout.depth) is None:
+            return next(planes)
+        if self._layout.projection == "max":
+            return reduce(np.fmax, planes)
+        return reduce(np.add, (plane.astype(np.float32) / self._stack.sizes[depth] for plane in planes))
 
-    def _plane(self, read: Reader, place: list[int], number: int) -> np.ndarray:
+    def _planes(self, index: int, read: Reader, channel: int | None = None) -> Iterator[np.ndarray]:
+        """A frame's plane, or all that are projected."""
+        layout, number = self._layout, self.numbers[index]
+        moved = {layout.time: self.stored.index(number), layout.channels: channel}
+        place = tuple(at if (to := moved.get(axis)) is None else to for axis, at in enumerate(layout.index))
+        for each in [place] if layout.depth is None else self._stack.along(place, layout.depth):
+            yield self._plane(read, each, number)
+
+    def _plane(self, read: Reader, place: tuple[int, ...], number: int) -> np.ndarray:
         try:
             with self._lock:
-                plane = read(tuple(place))
+                plane = read(place)
         except InputError, PermissionError:
             raise
         except Exception as error:  # Each codec has errors of its own.
@@ -98,7 +111,26 @@ class LabelVideo(StackVideo):
         vars(self).update(vars(video))
 
     def __getitem__(self, index: int) -> np.ndarray:
-        frame = self._frame(index, self._stack.read_labels)
+        """Of a projection, what is seen from above."""
+        return reduce(lambda above, below: np.where(above != 0, above, below), self.planes(index))
+
+    @property
+    def is_projected(self) -> bool:
+        """Whether a frame has several `planes`."""
+        return self._layout.depth is not None
+
+    def planes(self, index: int) -> list[np.ndarray]:
+        """A frame's labels at each depth that is projected, or at its only one."""
+        return [self._labels(plane) for plane in self._planes(index, self._stack.read_labels)]
+
+    def uncropped(self) -> LabelVideo:
+        """The same frames, whole."""
+        whole = copy(self)
+        whole.box, whole.region = chosen_region(None, self._stack.shape, self.name)
+        whole.shape = self.whole_shape
+        return whole
+
+    def _labels(self, frame: np.ndarray) -> np.ndarray:
         if frame.ndim == 2:
             return frame.view(np.uint8) if frame.dtype == bool else frame
         if self._layout.colour is not None or frame.shape[-1] < 3:

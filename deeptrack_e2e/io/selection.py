@@ -1,5 +1,6 @@
 """The frames and the region that the user asks for."""
 
+import math
 import operator
 import re
 from os import PathLike
@@ -13,19 +14,24 @@ from deeptrack_e2e.io.stack import MIN_SIDE
 Box = tuple[slice, slice]
 
 
-def chosen_frames(frames: Any, length: int, name: str) -> range:
-    """The frame numbers for "START:STOP:STEP", a slice, a range, such a tuple, or one number."""
+def chosen_frames(frames: Any, stored: range, name: str) -> range:
+    """Those of a file's frame numbers in "START:STOP:STEP", a slice, a range, such a tuple, or one number."""
     if frames is None:
-        return range(length)
+        return stored
     try:
-        numbers = range(length)[_as_slice(frames)]
+        numbers = range(stored[-1] + 1)[_as_slice(frames)]
     except (TypeError, ValueError) as error:
         raise InputError(f"--frames is START:STOP or START:STOP:STEP, from 0; got {frames}") from error
     if numbers.step < 0:
         raise InputError(f"--frames must run forwards; got {frames}")
-    if not numbers:
-        raise InputError(f"--frames {frames} selects nothing: {name} has frames 0 to {length - 1}")
-    return numbers
+    step = math.lcm(stored.step, numbers.step)
+    first = next((number for number in numbers if number in stored), None)
+    if first is None:
+        every = f" in steps of {stored.step}" if stored.step > 1 else ""
+        raise InputError(
+            f"--frames {frames} selects nothing: {name} has frames {stored[0]} to {stored[-1]}{every}"
+        )
+    return range(first, numbers.stop, step)
 
 
 def is_mask_file(roi: Any) -> bool:

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 
@@ -22,10 +23,18 @@ class Stack(ABC):
         sizes: Their lengths.
         shape: A plane's (H, W).
         colours: The values that a pixel has: 1, 2 (grey and alpha), 3 (RGB) or 4 (RGBA).
+        stamp_source: What holds the planes' time stamps, if they have any.
+        numbers: The frames' numbers, if the file was cut from a longer video and says so.
+        files: Every file of a set that is opened through any one of them.
+        axes_are_certain: Whether a microscope named the axes, so that no other can stand for time.
     """
 
     calibration = Calibration()
     channel_names: Sequence[str] = ()
+    stamp_source = ""
+    numbers: range | None = None
+    files: frozenset[Path] = frozenset()
+    axes_are_certain = False
 
     def __init__(self, name: str, axes: str, sizes: Sequence[int], shape: Sequence[int], colours: int = 1):
         check_size(name, sizes, shape)
@@ -48,6 +57,32 @@ class Stack(ABC):
     def read_labels(self, index: tuple[int, ...]) -> np.ndarray:
         """A plane's stored numbers: a palette's indices, and not its colours."""
         return self.read(index)
+
+    def stamp(self, index: tuple[int, ...]) -> float:
+        """When a plane was taken, in seconds from any moment, or NaN."""
+        return np.nan
+
+    def stamps_along(self, index: tuple[int, ...], axis: int) -> np.ndarray:
+        """The stamp of each plane on an axis."""
+        return np.array([self.stamp(place) for place in self.along(index, axis)], float)
+
+    def calibration_along(self, index: tuple[int, ...], axis: int) -> Calibration:
+        """The calibration, with the time of each plane on an axis. Stamps outrank a planned interval."""
+        if not self.stamp_source:
+            return self.calibration
+        with parsing(self.name, "what its name says"):
+            times = self.stamps_along(index, axis)
+        frames = np.flatnonzero(np.isfinite(times))
+        if len(frames) < 2:
+            return self.calibration
+        elapsed = times[frames] - times[frames[0]]
+        # Time counts from the first frame, even if that has no stamp.
+        elapsed += frames[0] * np.median(np.diff(elapsed) / np.diff(frames))
+        return self.calibration.with_times(frames, elapsed, self.stamp_source)
+
+    def along(self, index: tuple[int, ...], axis: int) -> Iterator[tuple[int, ...]]:
+        """The places that differ from `index` on one axis alone."""
+        return ((*index[:axis], place, *index[axis + 1 :]) for place in range(self.sizes[axis]))
 
     def close(self) -> None:  # noqa: B027
         """Release the file, if one is open."""

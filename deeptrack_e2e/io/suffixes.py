@@ -5,10 +5,14 @@ import re
 from pathlib import Path
 
 TIFFS = (".tif", ".tiff", ".btf", ".tf8")
+COMPANIONS = (".ome",)
 IMAGES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".pgm")
 MOVIES = (".mp4", ".avi", ".mov", ".m4v")
 ARRAYS = (".npy",)
 NIKON = (".nd2",)
+ZEISS = (".czi",)
+LEICA = (".lif",)
+PRINCETON = (".spe",)
 TABLES = (".csv", ".tsv", ".txt")
 # The formats of tracks, and how their names end unless the user names them.
 FORMATS = {
@@ -35,4 +39,4 @@ def stem_of(source: str | os.PathLike[str]) -> str:
         fixed = re.sub(r"[*?]|\[.+?\]", "", path.stem).strip("._- ")
         return fixed or stem_of(path.parent)
     name = path.name if path.is_dir() and path.suffix.lower() != ".zarr" else path.stem
-    return re.sub(r"(?i)(?<=.)\.ome$", "", name)
+    return re.sub(r"(?i)(?<=.)\.(ome|companion)$", "", name)

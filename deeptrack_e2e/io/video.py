@@ -13,9 +13,20 @@ from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.io.axes import Choice, lay_out
 from deeptrack_e2e.io.frames import LabelVideo, StackVideo
 from deeptrack_e2e.io.readers.arrays import NpyStack, stack_of
-from deeptrack_e2e.io.selection import chosen_frames, chosen_region, is_mask_file
+from deeptrack_e2e.io.selection import is_mask_file
 from deeptrack_e2e.io.stack import Stack
-from deeptrack_e2e.io.suffixes import ARRAYS, IMAGES, MOVIES, NIKON, TIFFS, is_glob
+from deeptrack_e2e.io.suffixes import (
+    ARRAYS,
+    COMPANIONS,
+    IMAGES,
+    LEICA,
+    MOVIES,
+    NIKON,
+    PRINCETON,
+    TIFFS,
+    ZEISS,
+    is_glob,
+)
 
 _ZARR_MARKS = ("zarr.json", ".zgroup", ".zarray")
 
@@ -31,12 +42,12 @@ def open_video(
     pixel_size: float | None = None,
     fps: float | None = None,
     interval: float | str | None = None,
-) -> Video:
+) -> StackVideo:
     """Open a video, and select from it. Numbers count from 0.
 
     Args:
-        source: A TIFF, ND2, movie or `.npy` file, an OME-Zarr, a folder, glob or list of images, an array
-            (NumPy, dask, zarr, xarray), a pims reader or a list of frames.
+        source: A TIFF, ND2, CZI, LIF, SPE, movie or `.npy` file, an OME-Zarr, a folder, glob or list of
+            images, an array (NumPy, dask, zarr, xarray), a pims reader or a list of frames.
         channel: The channel to track, by number or name, or "red", "green" or "blue".
         z: A depth, or "max" or "mean" for a projection.
         position: A stage position.
@@ -55,20 +66,21 @@ def open_video(
         return borrowed
     stack = _open_stack(source, int(str(position)) if str(position).isdecimal() else 0)
     try:
-        calibration = stack.calibration.overridden(pixel_size, fps, interval)
         layout = lay_out(stack, channel, z, position)
-        numbers = chosen_frames(frames, 1 if layout.time is None else stack.sizes[layout.time], stack.name)
-        box, region = chosen_region(_read_mask(roi) if is_mask_file(roi) else roi, stack.shape, stack.name)
+        video = StackVideo(stack, layout, frames, _read_mask(roi) if is_mask_file(roi) else roi)
+        stated = (
+            stack.calibration if layout.time is None else stack.calibration_along(layout.index, layout.time)
+        )
+        video.calibration = stated.overridden(pixel_size, fps, interval)
     except BaseException:
         stack.close()
         raise
-    video = StackVideo(stack, layout, numbers, box, region)
-    video.calibration, video.selection = calibration, _recorded(given, video)
+    video.selection = _recorded(given, video)
     video.source = os.fspath(source) if isinstance(source, str | PathLike) else None
     return video
 
 
-def open_labels(source: Any, **selection: Any) -> Video:
+def open_labels(source: Any, **selection: Any) -> LabelVideo:
     """Open a stack of label masks, and keep its numbers exactly. The keywords are those of `open_video`."""
     return LabelVideo(open_video(source, **selection))
 
@@ -94,9 +106,13 @@ def _open_stack(source: Any, position: int) -> Stack:
     if isinstance(source, str | PathLike):
         return _open_path(Path(source), position)
     if isinstance(source, list | tuple) and source and isinstance(source[0], str | PathLike):
-        from deeptrack_e2e.io.readers.folder import FolderStack
+        from deeptrack_e2e.io.readers.folder import open_list
 
-        return FolderStack([Path(path) for path in source], "the list of images")
+        return open_list([Path(path) for path in source], position)
+    if type(source).__module__.startswith("zarr.") and hasattr(source, "shape"):
+        from deeptrack_e2e.io.readers.ome_zarr import ZarrStack
+
+        return ZarrStack(source)
     return stack_of(source)
 
 
@@ -110,13 +126,13 @@ def _open_path(path: Path, position: int) -> Stack:
     if not path.is_file():
         from deeptrack_e2e.io.readers.folder import open_folder
 
-        return open_folder(path)
+        return open_folder(path, position)
     return _open_file(path, position)
 
 
 def _open_file(path: Path, position: int) -> Stack:
     suffix = path.suffix.lower()
-    if suffix in TIFFS:
+    if suffix in (*TIFFS, *COMPANIONS):
         from deeptrack_e2e.io.readers.tiff import open_tiff
 
         return open_tiff(path, position)
@@ -132,7 +148,19 @@ def _open_file(path: Path, position: int) -> Stack:
         from deeptrack_e2e.io.readers.nikon import NikonStack
 
         return NikonStack(path)
+    if suffix in ZEISS:
+        from deeptrack_e2e.io.readers.zeiss import ZeissStack
+
+        return ZeissStack(path, position)
+    if suffix in LEICA:
+        from deeptrack_e2e.io.readers.leica import LeicaStack
+
+        return LeicaStack(path, position)
+    if suffix in PRINCETON:
+        from deeptrack_e2e.io.readers.princeton import PrincetonStack
+
+        return PrincetonStack(path, position)
     if suffix in ARRAYS:
         return NpyStack(path)
-    kinds = ", ".join((".tif", *MOVIES, ".gif", *NIKON, *ARRAYS))
+    kinds = ", ".join((".tif", *MOVIES, ".gif", *NIKON, *ZEISS, *LEICA, *PRINCETON, *ARRAYS))
     raise InputError(f"{path} is not a video; give a folder of images, an OME-Zarr, or {kinds}")

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from deeptrack_e2e.data.calibration import Calibration
 from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.data.masks import Mask, Masks
 from deeptrack_e2e.errors import InputError
@@ -37,10 +38,12 @@ def save_masks(tracks: TrackGraph, path: str | PathLike[str]) -> None:
     dtype = np.promote_types(np.uint16, np.min_scalar_type(largest))
     big = bool(np.prod(shape, dtype=float) * dtype.itemsize > _BYTES_FOR_BIGTIFF)
     metadata: dict[str, Any] = {"axes": "TYX", "Info": json.dumps(record.with_lineage(tracks))}
-    if size := tracks.settings.get("pixel_size"):
+    calibration = Calibration.from_record(tracks.settings)
+    size = calibration.spacing
+    if "x" in size:
         metadata["unit"] = "um"
-    if interval := tracks.settings.get("frame_interval"):
-        metadata["finterval"] = interval * tracks.frames.step
+    if calibration.frame_interval:
+        metadata["finterval"] = calibration.frame_interval * tracks.frames.step
     # ImageJ's own layout has no integers wider than 16 bits.
     with (
         atomic(path) as scratch,
@@ -48,7 +51,7 @@ def save_masks(tracks: TrackGraph, path: str | PathLike[str]) -> None:
     ):
         file.write(
             frames, shape=shape, dtype=dtype, photometric="minisblack", metadata=metadata,
-            compression="zlib", resolution=(1 / size, 1 / size) if size else None,
+            compression="zlib", resolution=(1 / size["x"], 1 / size["y"]) if "x" in size else None,
         )  # fmt: skip
 
 
@@ -56,8 +59,7 @@ def read(path: Path) -> TrackGraph:
     """The tracks in a label stack, or in a folder of MOTS instance images."""
     found = read_record(path)
     with open_labels(path) as stack:
-        recorded = range(*found.get("settings", {}).get("frames", [0]))
-        numbers = recorded if len(recorded) == len(stack) else range(len(stack))
+        numbers = stack.numbers
         frames = (with_ignored(frame, path) for frame in stack)
         tracks = tracks_in(zip(numbers, frames, strict=True), stack.shape, str(path))
     tracks.settings["frames"] = [numbers.start, numbers.stop, numbers.step]
@@ -150,7 +152,7 @@ def masks_for(tracks: TrackGraph, source: Any) -> Masks:
                 yield mask
 
     with open_labels(source) as stack:
-        numbers = tracks.frames if len(stack) == len(tracks.frames) else range(len(stack))
+        numbers = tracks.frames if len(stack) == len(tracks.frames) else stack.numbers
         if not np.isin(columns["frame"], numbers).all():
             raise InputError(
                 f"{stack.name} has {len(stack)} frames, but the tracks reach frame {columns['frame'].max()}"

@@ -29,7 +29,7 @@ class ArrayStack(Stack):
     def __init__(self, array: Any, name: str = "the array", letters: str = ""):
         shape = tuple(array.shape)
         letters = letters if {"Y", "X"} <= set(letters) else _letters_by_shape(shape, name)
-        self._array, self._rank = array, len(shape)
+        self._array, self._rank, self.letters = array, len(shape), letters
         self._outer = [n for n, letter in enumerate(letters) if letter not in "YXS"]
         inner = [letter for letter in letters if letter in "YXS"]
         self._order = [inner.index(letter) for letter in "YXS" if letter in inner]
@@ -151,21 +151,30 @@ def _labelled(array: Any) -> Stack:
         letters = letters.replace("S", "?")
     stack = (ChunkedStack if array.chunks else ArrayStack)(array.variable, letters=letters)
     coords = {a: array.coords[d] for a, d in zip(letters, array.dims, strict=True) if d in array.coords}
-    height, width, interval = (_step(coords.get(axis)) for axis in "YXT")
-    stack.calibration = Calibration.stated(
-        "the coordinates", microns(*height), microns(*width), seconds(*interval)
-    )
+    depth, height, width = (microns(*_step(coords.get(axis))) for axis in "ZYX")
+    stack.calibration = Calibration.stated("the coordinates", height, width, None, depth)
+    times, unit = _values(coords.get("T"))
+    if len(times) and (second := seconds(1, unit)):
+        elapsed = (times - times[0]) * second
+        stack.calibration = stack.calibration.with_times(range(len(times)), elapsed, "the coordinates")
+    else:
+        stack.calibration = stack.calibration.with_counts(times)
     stack.channel_names = [str(name) for name in coords["C"].values] if "C" in coords else ()
     return stack
 
 
-def _step(coordinate: Any) -> tuple[float | None, str | None]:
+def _step(coordinate: Any) -> tuple[float, str | None]:
+    values, unit = _values(coordinate)
+    return abs(typical_step(values) or 0), unit
+
+
+def _values(coordinate: Any) -> tuple[np.ndarray, str | None]:
     if coordinate is None or coordinate.dtype.kind not in "uifmM":
-        return None, None
-    values, unit = coordinate.values, coordinate.attrs.get("units")
+        return np.empty(0), None
+    values = coordinate.values
     if values.dtype.kind in "mM":
-        values, unit = (values - values[0]) / np.timedelta64(1, "s"), "s"
-    return abs(typical_step(values.astype(float)) or 0), unit
+        return (values - values[0]) / np.timedelta64(1, "s"), "s"
+    return values.astype(float), coordinate.attrs.get("units")
 
 
 def _letters_by_shape(shape: tuple[int, ...], name: str) -> str:

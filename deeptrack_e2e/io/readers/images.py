@@ -5,12 +5,14 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import ExifTags, Image, ImageOps
 
 from deeptrack_e2e.io.stack import MAX_SIDE, Stack, parsing
 
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "PPM")
 _GREY = ("1", "L", "I", "I;16", "I;16B", "F")
+# The orientations, as Exif numbers them, that swap the axes.
+_SIDEWAYS = (5, 6, 7, 8)
 # Where a PNG's header has its bit depth.
 _PNG_DEPTH = 24
 
@@ -26,7 +28,10 @@ class ImageStack(Stack):
                 # A camera's JPEG may hold previews as further frames.
                 count = getattr(image, "n_frames", 1) if image.format in ("GIF", "PNG") else 1
                 colours = 1 if image.mode in _GREY and (count == 1 or image.format == "PNG") else 3
-                super().__init__(str(path), "T", [count], image.size[::-1], colours)
+                is_photo = image.format in ("JPEG", "MPO")
+                self._turn = image.getexif().get(ExifTags.Base.Orientation, 1) if is_photo else 1
+                shape = image.size if self._turn in _SIDEWAYS else image.size[::-1]
+                super().__init__(str(path), "T", [count], shape, colours)
                 if image.format == "GIF" and not path.read_bytes().rstrip(b"\0").endswith(b"\0;"):
                     raise EOFError("its end is missing")
             except BaseException:
@@ -43,7 +48,8 @@ class ImageStack(Stack):
             return imagecodecs.png_decode(self._path.read_bytes())
         with _within_our_limit():
             self._image.seek(index[0])
-            return np.asarray(self._image if self.colours == 1 else self._image.convert("RGBA"))
+            image = self._image if self._turn == 1 else ImageOps.exif_transpose(self._image)
+            return np.asarray(image if self.colours == 1 else image.convert("RGBA"))
 
     def read_labels(self, index: tuple[int, ...]) -> np.ndarray:
         return np.asarray(self._image) if self._image.mode == "P" and self.sizes == (1,) else self.read(index)

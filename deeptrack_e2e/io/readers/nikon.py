@@ -4,15 +4,15 @@ from pathlib import Path
 
 import numpy as np
 
-from deeptrack_e2e.data.calibration import Calibration, microns, seconds, typical_step
+from deeptrack_e2e.data.calibration import Calibration, microns
 from deeptrack_e2e.io.optional import require
 from deeptrack_e2e.io.stack import Stack, parsing
-
-_STAMPS = 50
 
 
 class NikonStack(Stack):
     """Read through a file object: given a name, nd2 maps the file, and memory grows with what is read."""
+
+    axes_are_certain = True
 
     def __init__(self, path: Path):
         nd2 = require("nd2", "nd2", f"reading {path}")
@@ -31,8 +31,20 @@ class NikonStack(Stack):
         self._handle.close()
 
     def read(self, index: tuple[int, ...]) -> np.ndarray:
-        frame = self._file.read_frame(np.ravel_multi_index((0, *index[:-1]), (1, *self.sizes[:-1])))
+        frame = self._file.read_frame(self._number(index))
+        # nd2 gives zeros for a frame that was never written, and no camera does.
+        if not frame.any():
+            raise EOFError("the frame is missing; leave it out with --frames")
         return np.array(frame[index[-1]] if self.sizes[-1] > 1 else frame)
+
+    def stamp(self, index: tuple[int, ...]) -> float:
+        try:
+            return self._file.frame_metadata(self._number(index)).channels[0].time.relativeTimeMs / 1000
+        except IndexError:
+            return np.nan
+
+    def _number(self, index: tuple[int, ...]) -> int:
+        return int(np.ravel_multi_index((0, *index[:-1]), (1, *self.sizes[:-1])))
 
     def _survey(self, name: str) -> None:
         sizes = dict(self._file.sizes)
@@ -43,17 +55,8 @@ class NikonStack(Stack):
             return
         described = self._file.metadata.channels or []
         self.channel_names = [channel.channel.name for channel in described]
-        calibrated = described and all(described[0].volume.axesCalibrated[:2])
-        width, height, _ = self._file.voxel_size() if calibrated else (None, None, None)
-        self.calibration = Calibration.stated(
-            "ND2 metadata", microns(height, "um"), microns(width, "um"), self._interval()
-        )
-
-    def _interval(self) -> float | None:
-        """From the frames' time stamps, as the planned period is often 0."""
-        if "T" not in self.axes:
-            return None
-        axis = self.axes.index("T")
-        stride = int(np.prod(self.sizes[axis + 1 : -1]))
-        frames = (self._file.frame_metadata(time * stride) for time in range(min(self.sizes[axis], _STAMPS)))
-        return seconds(typical_step(frame.channels[0].time.relativeTimeMs for frame in frames), "ms")
+        calibrated = described[0].volume.axesCalibrated if described else (False,) * 3
+        sides = zip(self._file.voxel_size(), calibrated, strict=True)
+        width, height, depth = (microns(side, "um") if known else None for side, known in sides)
+        self.stamp_source = "ND2 metadata"
+        self.calibration = Calibration.stated(self.stamp_source, height, width, None, depth)

@@ -8,19 +8,60 @@ import numpy as np
 from deeptrack_e2e.data.calibration import Calibration, microns, seconds
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.io.optional import require
-from deeptrack_e2e.io.readers.arrays import ChunkedStack, letters_of
+from deeptrack_e2e.io.readers.arrays import ArrayStack, ChunkedStack, letters_of
 from deeptrack_e2e.io.stack import Stack, parsing
 
 
-class _OnePosition(ChunkedStack):
+class ZarrStack(ChunkedStack):
+    """Zarr fills in a chunk that is missing, and also leaves out one that is blank, as masks often are."""
+
+    def __init__(self, array: Any, name: str = "the array", letters: str = ""):
+        names = getattr(array.metadata, "dimension_names", ()) or ()
+        super().__init__(array, name, letters or letters_of(names))
+        self._strict = ArrayStack(array.with_config({"read_missing_chunks": False}), name, self.letters)
+        self._lit: dict[tuple[int, ...], np.ndarray] = {}
+
+    def read(self, index: tuple[int, ...]) -> np.ndarray:
+        plane = self.read_labels(index)
+        blank = self._lit_share(plane) == 0
+        if blank.all() or (blank.any() and (blank & self._lit_at_other_times(index)).any()):
+            from zarr.errors import ChunkNotFoundError
+
+            try:
+                self._strict.read(index[: len(self._outer)])
+            except ChunkNotFoundError as error:
+                raise EOFError("a chunk is missing; leave the frame out with --frames") from error
+        return plane
+
+    def read_labels(self, index: tuple[int, ...]) -> np.ndarray:
+        return super().read(index[: len(self._outer)])
+
+    def _lit_share(self, plane: np.ndarray) -> np.ndarray:
+        """For each chunk of a plane, the share of its pixels that aren't the fill value."""
+        fill = self._array.fill_value or 0
+        lit = np.atleast_3d(~np.isnan(plane) if np.isnan(fill) else plane != fill).any(axis=-1)
+        rows, columns = (self._array.chunks[self.letters.index(axis)] for axis in "YX")
+        bands = np.split(lit, range(rows, len(lit), rows))
+        return np.array(
+            [t.mean() for b in bands for t in np.split(b, range(columns, b.shape[1], columns), 1)]
+        )
+
+    def _lit_at_other_times(self, index: tuple[int, ...]) -> np.ndarray:
+        place, axis = index[: len(self._outer)], self._axis
+        key = place[:axis] + place[axis + 1 :]
+        if key not in self._lit:
+            places = list(self.along(place, axis)) if place else [place]
+            planes = (ArrayStack.read(self, each) for each in places[:: len(places) // 5 + 1])
+            self._lit[key] = np.max([self._lit_share(plane) for plane in planes], axis=0) > 0.9
+        return self._lit[key]
+
+
+class _OnePosition(ZarrStack):
     """An image that is one of several, and was opened for that reason."""
 
     def __init__(self, array: Any, name: str, letters: str, positions: int):
         super().__init__(array, name, letters)
         self.axes, self.sizes = self.axes + "P", (*self.sizes, positions)
-
-    def read(self, index: tuple[int, ...]) -> np.ndarray:
-        return super().read(index[:-1])
 
 
 def open_zarr(path: Path, position: int) -> Stack:
@@ -29,9 +70,7 @@ def open_zarr(path: Path, position: int) -> Stack:
     with parsing(path, "an OME-Zarr"):
         root = zarr.open(path.absolute(), mode="r")
         if isinstance(root, zarr.Array):
-            return ChunkedStack(
-                root, str(path), letters_of(getattr(root.metadata, "dimension_names", ()) or ())
-            )
+            return ZarrStack(root, str(path))
         images = _images(root)
         if not images:
             raise InputError(f"{path} holds no OME-Zarr image; give the folder of one array in it")
@@ -77,5 +116,6 @@ def _calibration(scales: dict[str, Any], axes: list[dict[str, Any]], letters: st
     stated = {
         letter: (size, axis.get("unit")) for letter, size, axis in zip(letters, scale, axes, strict=True)
     }
-    height, width, interval = (stated.get(letter, (None, None)) for letter in "YXT")
-    return Calibration.stated("OME-Zarr metadata", microns(*height), microns(*width), seconds(*interval))
+    depth, height, width = (microns(*stated.get(letter, (None, None))) for letter in "ZYX")
+    interval = seconds(*stated.get("T", (None, None)))
+    return Calibration.stated("OME-Zarr metadata", height, width, interval, depth)

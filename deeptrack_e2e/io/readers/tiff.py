@@ -10,13 +10,15 @@ from logging.handlers import BufferingHandler
 from math import prod
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import numpy as np
 import tifffile
 
+from deeptrack_e2e.io.readers import ome, tiff_tags
 from deeptrack_e2e.io.readers.arrays import ArrayStack
-from deeptrack_e2e.io.readers.tiff_tags import claimed_sizes, described
 from deeptrack_e2e.io.stack import MIN_SIDE, Stack, check_size, parsing
+from deeptrack_e2e.io.suffixes import COMPANIONS
 
 # tifffile's letters. Micro-Manager's positions are its R.
 _AXES = {"T": "T", "Z": "Z", "C": "C", "E": "C", "S": "C", "R": "P", "M": "P", "P": "P"}
@@ -24,11 +26,22 @@ _AXES = {"T": "T", "Z": "Z", "C": "C", "E": "C", "S": "C", "R": "P", "M": "P", "
 
 def open_tiff(path: Path, position: int = 0) -> Stack:
     """Of OME's positions, only the given one can then be read."""
+    name = str(path)
     with ExitStack() as on_failure:
-        with _complaints(str(path)):
+        with _complaints(name):
+            path = ome.first_file(path) if path.suffix.lower() in COMPANIONS else path
             file = on_failure.enter_context(tifffile.TiffFile(path))
+            image = ome.described_image(file, path, position)
+            # tifffile finds the files and positions of Micro-Manager's stacks from their own index.
+            if image and not file.is_mmstack:
+                image.check_files(path)
+                if not image.is_as_stored:
+                    file.close()
+                    xml = ElementTree.tostring(image.root, "unicode")
+                    file = on_failure.enter_context(tifffile.TiffFile(path, omexml=xml))
             sideways = file.is_shaped and file.pages.first.imagewidth < MIN_SIDE and file.series[0].ndim > 2
-            stack = _RowPages(file, str(path)) if sideways else TiffStack(file, str(path), position)
+            stack = _RowPages(file, name) if sideways else TiffStack(file, name, image)
+            stack.files = frozenset(path.parent / part for part in image.files) if image else frozenset()
         on_failure.pop_all()
     return stack
 
@@ -53,16 +66,21 @@ class _RowPages(ArrayStack):
 class TiffStack(Stack):
     """One series, or several that were appended to one file."""
 
-    def __init__(self, file: tifffile.TiffFile, name: str, position: int):
-        self._file, self.name = file, name
+    def __init__(self, file: tifffile.TiffFile, name: str, image: ome.OmeImage | None):
+        self._file, self.name, self._image = file, name, image
         first = file.pages.first
-        check_size(name, claimed_sizes(file), (first.imagelength, first.imagewidth))
+        claimed = [image.planes] if image else tiff_tags.claimed_sizes(file)
+        check_size(name, claimed, (first.imagelength, first.imagewidth))
         if _is_appended_by_frame(file):
             # As series of their own, the frames take quadratic time to survey.
             file.is_shaped = False  # type: ignore[attr-defined]
-        series, positions = _chosen_series(file, position)
+        # Series of other shapes are thumbnails and previews.
+        series = [s for s in file.series if _image_shape(s) == _image_shape(file.series[0])]
+        positions = image.positions if image and series[0].kind == "ome" else 1
         self._series, key = series, series[0].keyframe
-        self._offsets = [s.dataoffset if s.parent is file and not s.is_multifile else None for s in series]
+        self._offsets = [
+            s.dataoffset if s.keyframe.parent is file and not s.is_multifile else None for s in series
+        ]
         self._samples_are_colours = _has_colours(series[0], alone=len(series) == 1)
         # In ImageJ's files a palette is only a way to show the intensities.
         has_palette = key.photometric == tifffile.PHOTOMETRIC.PALETTE and not file.is_imagej
@@ -75,7 +93,7 @@ class TiffStack(Stack):
         )
         if past_end or _is_cut_after_one_directory(file):
             raise EOFError("its last frames are missing")
-        self.calibration, self.channel_names = described(file, file.series.index(series[0]))
+        self._describe()
 
     def close(self) -> None:
         self._file.close()
@@ -89,15 +107,9 @@ class TiffStack(Stack):
         )
 
     def read_labels(self, index: tuple[int, ...]) -> np.ndarray:
-        number = 0
-        for place, size in zip(index[1:], self.sizes[1:], strict=True):
-            number = number * size + place
-        which = bisect_right(self._starts, number) - 1
-        series, number = self._series[which], number - self._starts[which]
+        which, page, plane = self._locate(index)
+        series = self._series[which]
         key = series.keyframe
-        page, plane = divmod(
-            number, (self._starts[which + 1] - self._starts[which]) * key.size // series.size
-        )
         # Planar samples, depth, H, W, interleaved samples.
         image: np.ndarray = self._page(series, self._offsets[which], page).reshape(key.shaped)
         if self._samples_are_colours:
@@ -105,6 +117,36 @@ class TiffStack(Stack):
             return image[..., 0] if image.shape[-1] == 1 else image
         outer, sample = divmod(plane, image.shape[-1])
         return image.reshape(-1, *image.shape[2:])[outer, ..., sample]
+
+    def stamp(self, index: tuple[int, ...]) -> float:
+        if self.stamp_source == ome.SOURCE and self._image:
+            at = dict(zip(self.axes, index, strict=True))
+            place = tuple(at.get(axis, 0) for axis in "TZC")
+            return self._image.stamps.get(place, self._image.stamps.get(place[:1], np.nan))
+        which, number, _ = self._locate(index)
+        with self._opened(self._series[which], number) as page:
+            return tiff_tags.elapsed(page.aspage())
+
+    def _describe(self) -> None:
+        file, image = self._file, self._image
+        self.calibration = image.calibration if image else tiff_tags.stated_calibration(file)
+        self.channel_names = image.channel_names if image else ()
+        is_timed = np.isfinite(tiff_tags.elapsed(file.pages.first))
+        if is_timed and (file.pages.first.is_micromanager or prod(self.sizes) == 1):
+            self.stamp_source = tiff_tags.MICRO_MANAGER
+        elif image and image.stamps and "?" not in self.axes:
+            self.stamp_source = ome.SOURCE
+        if saved := tiff_tags.excerpt(file, prod(self.sizes)):
+            self.numbers, self.calibration = saved
+
+    def _locate(self, index: tuple[int, ...]) -> tuple[int, int, int]:
+        """A plane's series, its page in that, and its place in the page."""
+        number = 0
+        for place, size in zip(index[1:], self.sizes[1:], strict=True):
+            number = number * size + place
+        which = bisect_right(self._starts, number) - 1
+        series, start, stop = self._series[which], *self._starts[which : which + 2]
+        return which, *divmod(number - start, (stop - start) * series.keyframe.size // series.size)
 
     def _outer_axes(self) -> tuple[str, list[int]]:
         """The axes besides a plane's. Appended series follow each other in time."""
@@ -127,6 +169,8 @@ class TiffStack(Stack):
             # Colours that the metadata calls channels.
             del axes[-3 if series.keyframe.axes == "SYX" else -1]
         long = [(_AXES.get(axis, "?"), size) for axis, size in axes if axis not in inner and size > 1]
+        if series.axes == "SYX" and series.keyframe.photometric == tifffile.PHOTOMETRIC.RGB:
+            return [("?", size) for _, size in long]  # Three or four frames, as tifffile saves them.
         return [(a if [b for b, _ in long].count(a) == 1 else "?", size) for a, size in long]
 
     def _page(self, series: tifffile.TiffPageSeries, offset: int | None, number: int) -> np.ndarray:
@@ -135,16 +179,20 @@ class TiffStack(Stack):
             # Also the only way into ImageJ's large files, which describe their first frame alone.
             self._file.filehandle.seek(offset + number * key.nbytes)
             return self._file.filehandle.read_array(self._file.byteorder + series.dtype.char, key.size)
-        with _complaints(self.name):
+        with self._opened(series, number) as page:
+            return page.asarray()
+
+    @contextmanager
+    def _opened(self, series: tifffile.TiffPageSeries, number: int) -> Iterator[Any]:
+        """A page, which may be in another file."""
+        with _complaints(self.name), ExitStack() as other_file:
             page = series[number]
             if page is None:
                 raise EOFError(f"plane {number} is missing")
-            handle = page.parent.filehandle
-            if handle is self._file.filehandle:
-                return page.asarray()
-            handle.open()  # OME may keep planes in other files.
-            with handle:
-                return page.asarray()
+            if (handle := page.parent.filehandle) is not self._file.filehandle:
+                handle.open()
+                other_file.enter_context(handle)
+            yield page
 
 
 def _is_appended_by_frame(file: tifffile.TiffFile) -> bool:
@@ -163,13 +211,6 @@ def _is_cut_after_one_directory(file: tifffile.TiffFile) -> bool:
         and first.dataoffsets[0] + images * first.nbytes > file.filehandle.size
         and file.series[0].kind != "imagej"
     )
-
-
-def _chosen_series(file: tifffile.TiffFile, position: int) -> tuple[list[tifffile.TiffPageSeries], int]:
-    """The series that make the video, and the number of positions. Others are thumbnails and previews."""
-    shape, is_ome = _image_shape(file.series[0]), file.series[0].kind == "ome"
-    series = [s for s in file.series if _image_shape(s) == shape or (is_ome and "T" in s.axes)]
-    return ([series[min(position, len(series) - 1)]], len(series)) if is_ome else (series, 1)
 
 
 def _has_colours(series: tifffile.TiffPageSeries, alone: bool) -> bool:

@@ -1,78 +1,91 @@
-"""What a TIFF's metadata says of its size, calibration and channels."""
+"""What the metadata of ImageJ, of Micro-Manager and of our own masks says of a TIFF."""
 
-from math import prod
-from xml.etree import ElementTree
+import json
+from dataclasses import replace
+from math import nan
+from typing import Any
 
 import tifffile
 
-from deeptrack_e2e.data.calibration import Calibration, microns, seconds, typical_step
+from deeptrack_e2e.data.calibration import Calibration, microns, seconds
 
+MICRO_MANAGER = "Micro-Manager metadata"
 # Programs write a screen's or a printer's resolution, up to 1200 dpi, where they know of none.
 _LARGEST_PLAUSIBLE_PIXEL = 20.0
 _RESOLUTION_UNITS = {2: "inch", 3: "cm", 4: "mm", 5: "um"}
 
 
 def claimed_sizes(file: tifffile.TiffFile) -> list[int]:
-    """The numbers of planes that the header claims, before tifffile sets aside room for them."""
-    if images := _ome_pixels(file):
-        return [prod(int(pixels.get(f"Size{axis}", 1)) for axis in "TZC") for pixels in images]
+    """The numbers of planes that ImageJ's header claims, before tifffile sets aside room for them."""
     return [max(1, int((file.imagej_metadata or {}).get(key, 1))) for key in ("frames", "slices", "channels")]
 
 
-def described(file: tifffile.TiffFile, series: int) -> tuple[Calibration, list[str]]:
-    """The calibration and the channels' names of a series."""
-    images = _ome_pixels(file)
-    if series < len(images):
-        names = [channel.get("Name", "") for channel in images[series].iterfind("{*}Channel")]
-        return _from_ome(images[series]), names if all(names) else []
+def stated_calibration(file: tifffile.TiffFile) -> Calibration:
+    """The calibration of a file without OME's metadata."""
     if file.imagej_metadata:
-        return _from_imagej(file), []
-    unit = _RESOLUTION_UNITS.get(file.pages.first.tags.valueof("ResolutionUnit"))
-    return Calibration.stated(
-        "the TIFF's resolution", *_resolution(file, unit, unit in ("inch", "cm")), None
-    ), []
+        stated = _from_imagej(file)
+    else:
+        unit = _RESOLUTION_UNITS.get(file.pages.first.tags.valueof("ResolutionUnit"))
+        sides = _resolution(file, unit, unit, doubtful=unit in ("inch", "cm"))
+        stated = Calibration.stated("the TIFF's resolution", *sides, None)
+    if not stated.pixel_size and (size := microns(acquired(file.pages.first).get("PixelSizeUm"), "um")):
+        return replace(stated, pixel_size=size, pixel_source=MICRO_MANAGER)
+    return stated
 
 
-def _ome_pixels(file: tifffile.TiffFile) -> list[ElementTree.Element]:
+def acquired(page: tifffile.TiffPage) -> dict[str, Any]:
+    """What Micro-Manager noted of a plane: in a tag in its stacks, and as ImageJ's info in single images."""
+    noted = page.tags.valueof("MicroManagerMetadata")
+    return noted if isinstance(noted, dict) else _info(page.parent) if page.index == 0 else {}
+
+
+def elapsed(page: tifffile.TiffPage) -> float:
+    """The seconds into Micro-Manager's acquisition at which a plane was taken, or NaN."""
+    milliseconds = acquired(page).get("ElapsedTime-ms")
+    return nan if milliseconds is None else float(milliseconds) / 1000
+
+
+def excerpt(file: tifffile.TiffFile, length: int) -> tuple[range, Calibration] | None:
+    """The frame numbers and calibration of masks that we saved, unless frames were since added or deleted."""
+    info = _info(file)
+    settings = info.get("settings", {}) if "deeptrack-e2e" in info else {}
+    numbers = range(*settings.get("frames", [0]))
+    if len(numbers) != length:
+        return None
+    recorded = Calibration.from_record(settings)
+    if not file.imagej_metadata:
+        return numbers, recorded
+    # The user may have corrected the calibration in ImageJ.
+    stated = _from_imagej(file)
+    interval = stated.frame_interval and float(f"{stated.frame_interval / numbers.step:.15g}")
+    return numbers, replace(stated, frame_interval=interval, stamps=recorded.stamps)
+
+
+def _info(file: tifffile.TiffFile) -> dict[str, Any]:
     try:
-        return (
-            ElementTree.fromstring(file.ome_metadata).findall("{*}Image/{*}Pixels")
-            if file.ome_metadata
-            else []
-        )
-    except ElementTree.ParseError:  # tifffile then reads the pages without it.
-        return []
-
-
-def _from_ome(pixels: ElementTree.Element) -> Calibration:
-    """OME's schema makes µm and seconds the default units. Time stamps outrank the planned interval."""
-    height, width = (
-        microns(pixels.get(f"PhysicalSize{axis}"), pixels.get(f"PhysicalSize{axis}Unit", "µm"))
-        for axis in "YX"
-    )
-    planes = [
-        plane for plane in pixels.iterfind("{*}Plane")
-        if plane.get("DeltaT") and plane.get("TheZ", "0") == plane.get("TheC", "0") == "0"
-    ]  # fmt: skip
-    step = typical_step(sorted(float(plane.attrib["DeltaT"]) for plane in planes))
-    measured = seconds(step, planes[0].get("DeltaTUnit", "s")) if planes else None
-    planned = seconds(pixels.get("TimeIncrement"), pixels.get("TimeIncrementUnit", "s"))
-    return Calibration.stated("OME metadata", height, width, measured or planned)
+        if file.imagej_metadata:
+            info = json.loads(file.imagej_metadata["Info"])
+        else:
+            info = json.loads(json.loads(file.pages.first.shaped_description or "{}")["Info"])
+    except KeyError, TypeError, ValueError:
+        return {}
+    return info if isinstance(info, dict) else {}
 
 
 def _from_imagej(file: tifffile.TiffFile) -> Calibration:
     """ImageJ's `fps` is only the speed of its player."""
     metadata = file.imagej_metadata or {}
     unit = metadata.get("unit")
+    sides = _resolution(file, metadata.get("yunit", unit), unit, doubtful=str(unit).startswith("in"))
     interval = seconds(metadata.get("finterval"), metadata.get("tunit", "s"))
-    return Calibration.stated(
-        "ImageJ metadata", *_resolution(file, unit, str(unit).startswith("in")), interval
-    )
+    depth = microns(metadata.get("spacing"), metadata.get("zunit", unit))
+    return Calibration.stated("ImageJ metadata", *sides, interval, depth)
 
 
 def _resolution(
-    file: tifffile.TiffFile, unit: str | None, doubtful: bool
+    file: tifffile.TiffFile, y_unit: str | None, x_unit: str | None, doubtful: bool
 ) -> tuple[float | None, float | None]:
     fractions = (file.pages.first.tags.valueof(f"{axis}Resolution") or (0, 0) for axis in "YX")
-    height, width = (microns(units / pixels, unit) if pixels else None for pixels, units in fractions)
+    sides = zip(fractions, (y_unit, x_unit), strict=True)
+    height, width = (microns(units / pixels, unit) if pixels else None for (pixels, units), unit in sides)
     return (None, None) if doubtful and (width or 0) > _LARGEST_PLAUSIBLE_PIXEL else (height, width)
