@@ -28,6 +28,12 @@ _PATH = click.Path(path_type=Path)
 @click.option(
     "--gate", type=float, show_default="3, or a cell's radius", help="How near points pair, in pixels."
 )
+@click.option(
+    "--pixel-size",
+    type=float,
+    show_default="the other side's",
+    help="In µm, for a side with a unit of length.",
+)
 @click.option("--border/--no-border", default=True, help="Count the masks of tracks that reach the edge.")
 @click.option("--boxes", is_flag=True, help="Compute HOTA from the overlap of bounding boxes.")
 @click.option("--ctc/--no-ctc", default=True, help="Compute the Cell Tracking Challenge's measures.")

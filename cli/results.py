@@ -168,14 +168,20 @@ def _say_what_was_used(tracks: Tracks) -> None:
             "Used the spots inside glowing bodies. For the bodies, give their --diameter or --model cells."
         )
     if len(tracks) and "memory" in used:
+        unit, scale = "px", 1.0
+        if used.get("table_unit"):
+            unit, scale = used["table_unit"][0], used["pixel_size"] / used["table_unit"][1]
+        elif used.get("position_unit"):
+            unit = used["position_unit"]
+        used = used | {name: used[name] * scale for name in ("search_range", "step") if used.get(name)}
         options = [
             f"--{name.replace('_', '-')} {_short(used[name])}"
             for name in _OPTIONS
             if used.get(name) is not None
         ]
         measured = [f"{name} {_short(used[name])}" for name in ("noise", "step") if name in used]
-        log.info("Used %s (%s px a frame)", " ".join(options), ", ".join(measured))
+        log.info("Used %s (%s %s a frame)", " ".join(options), ", ".join(measured), unit)
 
 
 def _short(value: Any) -> str:
-    return f"{value:.3g}" if isinstance(value, float) else str(value)
+    return f"{float(f'{value:.3g}'):g}" if isinstance(value, float) else str(value)

@@ -53,10 +53,10 @@ def test_a_trackmate_table_is_read_as_it_is_saved():
     assert run("spots.csv", "-o", "out.csv").exit_code == 0
     written = pd.read_csv("out.csv", dtype={"TRACK_ID": str}).drop(columns="link_score")
     assert written.to_csv(index=False).splitlines() == [
-        "frame,particle,y,x,score,LABEL,ID,TRACK_ID,QUALITY,z,POSITION_T",
-        "0,1,5.1,1.0,1.0,ID5,5,0,3.25,0.0,0.0",
-        "0,2,2.0,8.0,1.0,ID9,9,,1.0,0.0,0.0",
-        "1,1,5.0,1.1,1.0,ID7,7,0,3.5,0.0,0.5",
+        "frame,particle,y,x,score,LABEL,ID,TRACK_ID,QUALITY,z,POSITION_T,z_um,y_um,x_um,time_s",
+        "0,1,5.1,1.0,1.0,ID5,5,0,3.25,0.0,0.0,0.0,5.1,1.0,0.0",
+        "0,2,2.0,8.0,1.0,ID9,9,,1.0,0.0,0.0,0.0,2.0,8.0,0.0",
+        "1,1,5.0,1.1,1.0,ID7,7,0,3.5,0.0,0.5,0.0,5.0,1.1,0.5",
     ]
 
 

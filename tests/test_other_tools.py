@@ -81,6 +81,8 @@ def test_masks_that_were_retouched_outrank_our_table(cells, tmp_path):
     folder = saved(cells, tmp_path, "ctc")
     tifffile.imwrite(folder / "mask001.tif", np.roll(tifffile.imread(folder / "mask001.tif"), 1, axis=0))
     assert table(load_tracks(folder)).query("frame == 1").y.tolist() == [3, 27]
+    columns = ["frame", "particle", "parent"]
+    pd.testing.assert_frame_equal(table(load_tracks(folder), columns), table(cells, columns))
 
 
 def test_discs_never_erase_each_other(tmp_path):
@@ -141,6 +143,23 @@ def test_links_that_were_edited_in_trackmate_outrank_our_ids(spots, tmp_path):
     track.remove(track[1])
     tree.write(path)
     assert load_tracks(path).count == spots.count + 1
+
+
+def test_a_pedigree_of_buds_survives_saving_and_editing_in_fiji(cells, tmp_path):
+    path = saved(calibrated(cells, 0.5, 90), tmp_path, "trackmate")
+    tree = ElementTree.parse(path)
+    tree.find("Log").text = f"Warning: resaving\n{tree.find('Log').text}Saving data...\n"
+    tree.find("Settings/ImageData").set("pixelwidth", "1.0")
+    tree.write(path)
+    columns = ["frame", "particle", "parent", "x"]
+    pd.testing.assert_frame_equal(table(load_tracks(path), columns), table(cells, columns))
+    other_family = tree.findall("Model/AllTracks/Track")[1]
+    other_family.remove(other_family[0])
+    tree.write(path)
+    rows = table(load_tracks(path))
+    (mother,) = set(rows.particle[rows.source_particle == 7])
+    assert set(rows.source_particle[rows.parent == mother]) == {20, 21}
+    assert rows.particle.nunique() == len(CELLS) + 1
 
 
 def test_trackmates_own_file_gives_what_it_shows_in_pixels(tmp_path):
@@ -213,8 +232,11 @@ def test_trackeval_reads_the_text_files(format, dataset, cells, tmp_path):
     np.testing.assert_allclose(read["similarity_scores"][3], np.eye(3))
 
 
-def test_napari_gets_sorted_rows_and_only_parents_that_it_has(cells):
+def test_napari_joins_each_bud_to_its_mother_in_the_frame_before_it(cells):
     data, keywords, kind = to_napari(cells.take(cells.columns["particle"] != 300))
     assert (kind, data[:2].tolist()) == ("tracks", [[7, 1, 2, 5.5], [7, 2, 2, 6.5]])
-    assert keywords["graph"] == {20: [7], 21: [7]}
+    rows = pd.DataFrame(keywords["features"]).assign(id=data[:, 0], t=data[:, 1]).groupby("id")
+    first, last = (ends[["t", "particle"]].apply(tuple, axis=1) for ends in (rows.first(), rows.last()))
+    drawn = {(last[parent], first[child]) for child, (parent,) in keywords["graph"].items()}
+    assert drawn == {((2, 7), (3, 20)), ((2, 7), (3, 7)), ((6, 7), (7, 21)), ((6, 7), (7, 7))}
     assert keywords["features"]["score"][:2].tolist() == [1 / 2, 1 / 3]

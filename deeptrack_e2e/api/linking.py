@@ -7,16 +7,13 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from deeptrack_e2e.api.masks import open_masks
 from deeptrack_e2e.api.networks import load_network, model_name
 from deeptrack_e2e.assembly.options import Options
 from deeptrack_e2e.assembly.parts import pipeline_for
+from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.data.protocols import Detector, Linker
 from deeptrack_e2e.data.spec import CellSpec
-from deeptrack_e2e.data.video import Timeline
-from deeptrack_e2e.detection.tables import TableDetector
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.io.suffixes import TABLES
 from deeptrack_e2e.linking.ids import IdLinker
@@ -49,9 +46,9 @@ def link(
             of label masks, as an array or anything that `track` reads.
         images: The masks' video. It is measured, and a model's local tracker does the linking.
         model: That model, by default `cells`, or `yeast` for budding.
-        keep_ids: Whether the masks' labels, or the table's `particle`, already are the tracks.
+        keep_ids: Whether the masks' labels, or the table's ids, already are the tracks.
         lineage: "none" (the default), "division" or "budding".
-        search_range: The longest link, in the positions' unit. Estimated if not given.
+        search_range: The longest link, in the input's unit. Estimated if not given.
         memory: The most frames that an object may go unseen. Estimated if not given.
         similarity: As for `track`, and so is `tracking_range`. They need `images`.
         fill_gaps: Whether missed frames get interpolated rows. By default, only the local tracker's do.
@@ -68,21 +65,22 @@ def link(
         raise InputError("--model, --similarity and --tracking-range need --images, and no --keep-ids")
     selection = {name: value for name, value in selection.items() if value is not None}
     record = {"source": _path(source), "images": _path(images), "warnings": []}
-    with ExitStack() as files:
-        if _is_table(source):
-            video, detector = _open_table(source, images, keep_ids, selection)
-        else:
+    workers = Workers(progress=progress)
+    if _is_table(source):
+        if images is not None:
+            raise InputError("--images goes with masks; a table has no outlines to follow or measure")
+        tracks = _link_table(source, options, keep_ids, workers, selection)
+    else:
+        with ExitStack() as files:
             video, detector = open_masks(source, images, keep_ids, selection, files)
-        if follows:
-            model = ("yeast" if lineage == "budding" else "cells") if model is None else model
-            pipeline, record["model"] = (
-                _following(model, replace(options, detector=detector)),
-                model_name(model),
-            )
-        else:
-            linker = IdLinker() if keep_ids else linker or MotionLinker(search_range, memory, threshold=None)
-            pipeline = Pipeline(detector, linker, lineage or "none", bool(fill_gaps))
-        tracks = pipeline.run(video, Workers(progress=progress))
+            pipeline = _by_motion(options, detector, keep_ids)
+            if follows:
+                model = ("yeast" if lineage == "budding" else "cells") if model is None else model
+                pipeline, record["model"] = (
+                    _following(model, replace(options, detector=detector)),
+                    model_name(model),
+                )
+            tracks = pipeline.run(video, workers)
     return Tracks(tracks.columns, tracks.settings | record, tracks.masks)
 
 
@@ -94,25 +92,23 @@ def _is_table(source: Any) -> bool:
     return Path(source).suffix.lower() in TABLES if _path(source) else hasattr(source, "columns")
 
 
-def _open_table(
-    source: Any, images: Any, keep_ids: bool, selection: dict[str, Any]
-) -> tuple[Timeline, Detector]:
-    from deeptrack_e2e.data.calibration import Calibration
-    from deeptrack_e2e.io.points import read_points, standard_points
+def _link_table(
+    source: Any, options: Options, keep_ids: bool, workers: Workers, selection: dict[str, Any]
+) -> TrackGraph:
+    from deeptrack_e2e.api.tables import PointTable
 
-    if images is not None:
-        raise InputError("--images goes with masks; a table has no outlines to follow or measure")
-    calibration = Calibration().overridden(
-        *(selection.pop(n, None) for n in ("pixel_size", "fps", "interval"))
+    table = PointTable.open(source, keep_ids, **selection)
+    detector = table.detector(keep_ids)
+    reach = options.search_range and options.search_range * table.unit
+    pipeline = _by_motion(replace(options, search_range=reach), detector, keep_ids)
+    return table.placed(pipeline.run(detector.timeline, workers))
+
+
+def _by_motion(options: Options, detector: Detector, keep_ids: bool) -> Pipeline:
+    linker = options.linker or MotionLinker(options.search_range, options.memory, threshold=None)
+    return Pipeline(
+        detector, IdLinker() if keep_ids else linker, options.lineage or "none", bool(options.fill_gaps)
     )
-    if selection:
-        raise InputError(f"--{next(iter(selection))} selects from a video or masks, and not from a table")
-    table = read_points(Path(source)) if _path(source) else standard_points(source)
-    # Through `object`, whole numbers with blanks between them stay whole.
-    columns = {n: c.to_numpy(None if isinstance(c.dtype, np.dtype) else object) for n, c in table.items()}
-    detector = TableDetector(columns, keep_ids)
-    detector.timeline.calibration = calibration
-    return detector.timeline, detector
 
 
 def _following(model: Any, options: Options) -> Pipeline:

@@ -82,7 +82,7 @@ class EdgeTable:
         columns = {name: values for name, values in columns.items() if name != "merged_into"}
         if "particle" in columns:
             columns["source_particle"] = columns["particle"]
-        group = columns["particle"] = self.groups(self.unbranched())
+        group = columns["particle"] = self.groups(self.unbranched() | self._past_buds(columns))
         if "parent" in columns or not self.unbranched().all():
             parent = columns["parent"] = self.parents(group)
             merges = (group[self.source] != group[self.target]) & (group[self.source] != parent[self.target])
@@ -91,6 +91,17 @@ class EdgeTable:
                 into[group[self.source[merges]]] = group[self.target[merges]]
                 columns["merged_into"] = into[group]
         return columns
+
+    def _past_buds(self, columns: Columns) -> np.ndarray:
+        """The edges by which mothers go on beside their buds, if the stored ids show that they do."""
+        if not {"particle", "parent"} <= set(columns):
+            return np.zeros(len(self.source), bool)
+        mother = columns["particle"][self.source]
+        same = mother == columns["particle"][self.target]
+        for ends in (self.source, self.target):
+            same &= np.bincount(ends[same], minlength=self.count)[ends] == 1
+        buds = mother == columns["parent"][self.target]
+        return same & np.isin(self.source[buds], self.source[same]).any()
 
     def _equals(self, other: Self) -> bool:
         own, theirs = (np.sort(graph.source * self.count + graph.target) for graph in (self, other))

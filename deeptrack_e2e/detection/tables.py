@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from deeptrack_e2e.data.calibration import Calibration
 from deeptrack_e2e.data.detections import Columns, Detections, positions, stable_features
 from deeptrack_e2e.data.protocols import DetectorSettings
 from deeptrack_e2e.data.video import Frames, Timeline
@@ -18,24 +19,37 @@ class TableDetector:
     Args:
         columns: `frame, y, x`, and any others.
         keep_ids: Whether `particle` is to stand, and with it what else describes the tracks.
+        numbers: The frames that were looked at. By default all, from 0.
+        calibration: Where the axes have different spacings, distances are in the widths of a pixel.
 
     Attributes:
         timeline: What it is to be run on.
     """
 
-    def __init__(self, columns: Columns, keep_ids: bool = False):
+    def __init__(
+        self,
+        columns: Columns,
+        keep_ids: bool = False,
+        numbers: range | None = None,
+        calibration: Calibration | None = None,
+    ):
         order = np.argsort(columns["frame"], kind="stable")
         columns = {name: values[order] for name, values in columns.items()}
         frame = columns.pop("frame")
-        numbers = range(int(frame.min(initial=0)), int(frame.max(initial=-1)) + 1)
-        self.timeline = Timeline(numbers, frame - numbers.start)
+        if numbers is None:
+            numbers = range(int(frame.min(initial=0)), int(frame.max(initial=-1)) + 1)
+        index = (frame - numbers.start) // numbers.step
+        self.timeline = Timeline(numbers, index)
+        self.timeline.calibration = calibration or Calibration()
+        # `area` may be a copy of another program's `Area`.
+        distinct = {n: values for n, values in columns.items() if n == "area" or n.lower() != "area"}
         self._rows = Detections(
-            frame - numbers.start,
-            positions(columns),
+            index,
+            _isotropic(positions(columns), self.timeline.calibration.spacing),
             _evidence(columns.get("score")),
             measurements={"score": np.ones(len(frame))} | (columns if keep_ids else _moved_aside(columns)),
             uncertainty=_uncertainty(columns),
-            features={"stable": stable_features(columns)},
+            features={"stable": stable_features(distinct if "area" in columns else columns)},
         )
 
     def fit(self, video: Timeline) -> DetectorSettings:
@@ -45,6 +59,13 @@ class TableDetector:
         return self._rows[
             np.arange(*np.searchsorted(self._rows.frame, [frames.indices.start, frames.indices.stop]))
         ]
+
+
+def _isotropic(position: np.ndarray, spacing: dict[str, float]) -> np.ndarray:
+    width = spacing.get("x")
+    return (
+        position * [spacing.get(a, width) / width for a in "zyx"[-position.shape[1] :]] if width else position
+    )
 
 
 def _moved_aside(columns: Columns) -> Columns:

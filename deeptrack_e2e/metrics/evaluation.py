@@ -13,10 +13,11 @@ from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.io.formats import load_tracks
 from deeptrack_e2e.io.formats.ctc import read_frames
-from deeptrack_e2e.io.formats.foreign import track_columns
+from deeptrack_e2e.io.formats.foreign import with_ids
 from deeptrack_e2e.io.formats.mot import boxes as boxes_of
 from deeptrack_e2e.io.formats.painting import painted
 from deeptrack_e2e.io.formats.table import checked, diameters, ids_from_one, rows_by_frame
+from deeptrack_e2e.io.lengths import is_in_microns
 from deeptrack_e2e.io.points import standard_points
 from deeptrack_e2e.io.stack import MAX_FRAMES
 from deeptrack_e2e.metrics import challenge
@@ -27,6 +28,7 @@ from deeptrack_e2e.metrics.pairs import Pairs, box_overlaps
 from deeptrack_e2e.metrics.table import Table
 from deeptrack_e2e.metrics.thesis import thesis_metrics
 from deeptrack_e2e.metrics.truth import Truth
+from deeptrack_e2e.metrics.units import half_spacing, in_one_unit
 
 log = logging.getLogger("deeptrack_e2e")
 
@@ -42,6 +44,7 @@ def evaluate(
     masks: Any = None,
     true_masks: Any = None,
     gate: float | None = None,
+    pixel_size: float | None = None,
     border: bool = True,
     boxes: bool = False,
     ctc: bool = True,
@@ -51,6 +54,7 @@ def evaluate(
     Args:
         masks, true_masks: Label stacks that go with tables in files.
         gate: How near points must be to pair, in pixels. By default 3, or the radius of cells.
+        pixel_size: In µm, for a side that has a unit of length. By default the other side's.
         border, boxes: As for `mask_metrics`.
         ctc: Whether to compute the challenge's measures, which are slow in crowded frames.
 
@@ -63,6 +67,8 @@ def evaluate(
         found if isinstance(found, TrackGraph) else load_tracks(found, masks),
         Truth.of(truth, true_masks),
     )
+    ours, true = in_one_unit(ours, theirs.tracks, pixel_size)
+    theirs = replace(theirs, tracks=true)
     frames = _common_frames(ours, theirs.tracks)
     if ours.masks and theirs.tracks.masks and ours.masks.shape != theirs.tracks.masks.shape:
         raise InputError(
@@ -91,13 +97,13 @@ def evaluate(
         similarity, scores["hota"] = _hota(
             ours, true, gate, boxes or (_has_boxes(ours) and _has_boxes(true, theirs))
         )
-    scores["compared"]["hota_by"] = similarity
+    scores["compared"] |= {"hota_by": similarity} | ({"unit": "µm"} if is_in_microns(ours) else {})
     return scores | (_challenge(ours, theirs, frames, gate) if ctc else {})
 
 
 def _from_table(source: Source) -> TrackGraph | str | PathLike[str]:
     if isinstance(source, pd.DataFrame):
-        return checked(TrackGraph(track_columns(standard_points(source), "the table")), "the table")
+        return checked(with_ids(standard_points(source), "the table"), "the table")
     return source
 
 
@@ -143,6 +149,9 @@ def _in_ignored(tracks: TrackGraph, frames: range, ignored: Callable[[int], np.n
 
 def _gate(found: TrackGraph, truth: TrackGraph | None) -> float:
     """Where the truth has sizes, they alone decide, so that different results get the same gate."""
+    if is_in_microns(found) and truth is not None:
+        radius = np.median(diameters(truth)) / 2 if len(truth) and "area" in truth.columns else 0
+        return float(f"{radius or min(_GATE, half_spacing(truth)):.2g}")
     for tracks in (truth, found):
         if tracks and (tracks.masks is not None or "area" in tracks.columns):
             return max(_GATE, round(float(np.median(diameters(tracks))) / 2, 1))
@@ -174,6 +183,8 @@ def _challenge(found: TrackGraph, truth: Truth, frames: range, gate: float) -> d
         log.info("Left out: %s", error)
         return {}
     true, seg = _within(truth.tracks, frames), None
+    if "parent" not in true.columns:  # The truth says nothing of descent, so none can be wrong.
+        found = replace(found, columns={name: v for name, v in found.columns.items() if name != "parent"})
     if found.masks is None or true.masks is None:
         found, true = (t.take(np.sort(Table(t).rows)) for t in (found, true))
         ours, theirs = Table(found), Table(true)

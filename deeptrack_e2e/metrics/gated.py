@@ -7,7 +7,7 @@ from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.linking.assignment import match
 from deeptrack_e2e.metrics.pairs import Pairs
-from deeptrack_e2e.metrics.table import Table, ratio
+from deeptrack_e2e.metrics.table import Table, ratio, tables_of
 
 
 def gated_metrics(
@@ -21,7 +21,7 @@ def gated_metrics(
         `complete_tracks`: the share of true tracks that were found with every point and no other.
         A measure with nothing to count is NaN.
     """
-    ours, theirs = Table(found), Table(truth)
+    ours, theirs = tables_of(found, truth)
     partner, pairs = np.full(len(theirs), -1), paired_within(ours, theirs, gate)
     partner[pairs.true] = pairs.found
     paired = np.flatnonzero(partner >= 0)

@@ -7,6 +7,7 @@ from scipy.spatial import cKDTree
 from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.metrics.pairs import Pairs, shared_frames
+from deeptrack_e2e.metrics.units import in_one_unit
 
 
 class Table:
@@ -47,6 +48,13 @@ class Table:
             near = near[near["v"] < distance]
             pieces.append((true_rows[near["i"]], rows[near["j"]], near["v"]))
         return Pairs.join(pieces)
+
+
+def tables_of(found: TrackGraph | pd.DataFrame, truth: TrackGraph | pd.DataFrame) -> tuple[Table, Table]:
+    """Both sides, in one unit as far as they state theirs."""
+    if isinstance(found, TrackGraph) and isinstance(truth, TrackGraph):
+        found, truth = in_one_unit(found, truth)
+    return Table(found), Table(truth)
 
 
 def ratio(part: float, whole: float) -> float:

@@ -6,7 +6,7 @@ from scipy.spatial import cKDTree
 
 from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.metrics.pairs import shared_frames
-from deeptrack_e2e.metrics.table import Table, ratio
+from deeptrack_e2e.metrics.table import Table, ratio, tables_of
 
 
 def thesis_metrics(found: TrackGraph | pd.DataFrame, truth: TrackGraph | pd.DataFrame) -> dict[str, float]:
@@ -19,7 +19,7 @@ def thesis_metrics(found: TrackGraph | pd.DataFrame, truth: TrackGraph | pd.Data
         `link_f1`: of the links between neighbouring frames, after each true link is moved to the
         found points nearest its ends. A measure with nothing to count is NaN.
     """
-    ours, theirs = Table(found), Table(truth)
+    ours, theirs = tables_of(found, truth)
     match, distance, mutual = np.full(len(theirs), -1), np.zeros(len(theirs)), 0
     for true_rows, rows in shared_frames(theirs.frame, ours.frame):
         distance[true_rows], nearest = cKDTree(ours.position[rows]).query(theirs.position[true_rows])

@@ -44,10 +44,12 @@ def read(path: Path) -> TrackGraph:
         if untouched:
             file.seek(0)
             return record.restored(TrackGraph(_read_typed(file, types)), found)
-    from deeptrack_e2e.io.formats.foreign import track_columns
+    from deeptrack_e2e.io.formats.foreign import with_ids
     from deeptrack_e2e.io.points import read_points
 
-    return record.restored(TrackGraph(track_columns(read_points(path), str(path))), found)
+    tracks = with_ids(read_points(path, found.get("settings")), str(path))
+    # A header with a unit is not one that we wrote, so the record is of another table.
+    return tracks if "table_unit" in tracks.settings else record.restored(tracks, found)
 
 
 def _header(names: Iterable[str]) -> bytes:

@@ -68,11 +68,13 @@ def read(path: Path) -> TrackGraph:
     """A result, or a ground truth's TRA. Our own table is used while the masks are unchanged."""
     listing = track_file(path) or path
     folder, found = listing.parent, read_record(path)
-    if found.get("checksum") != _checksum(folder) or not (folder / _TABLE).exists():
+    if not found or not (folder / _TABLE).exists():
         return record.restored(_joined(_read_masks(folder), listing), found)
     from deeptrack_e2e.io.formats import csv
 
     tracks = csv.read(folder / _TABLE)
+    if found.get("checksum") != _checksum(folder):
+        return record.restored(_with_ids_of(tracks, _joined(_read_masks(folder), listing)), found)
     labels = tracks.columns.pop(LABEL)
     if found["discs"]:
         return tracks
@@ -146,6 +148,21 @@ def _joined(tracks: TrackGraph, listing: Path) -> TrackGraph:
         tracks,
         columns=tracks.columns | {"particle": particle, "parent": graph.parents(particle), LABEL: label},
     )
+
+
+def _with_ids_of(table: TrackGraph, retouched: TrackGraph) -> TrackGraph:
+    """The labels that our table knows keep their ids, which alone can tell a mother from her bud."""
+    known, rows = np.unique(table.columns[LABEL], return_index=True)
+    if "parent" not in table.columns or not len(known):
+        return retouched
+    label = retouched.columns[LABEL]
+    row = rows[np.searchsorted(known, label).clip(max=len(known) - 1)]
+    unused = table.columns["particle"].max() + retouched.columns["particle"]
+    ids = {
+        name: np.where(np.isin(label, known), table.columns[name][row], otherwise)
+        for name, otherwise in (("particle", unused), ("parent", -1))
+    }
+    return replace(retouched, columns=retouched.columns | ids).with_edges(retouched.edges)
 
 
 def _checksum(folder: Path) -> int:

@@ -8,12 +8,14 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from deeptrack_e2e.data.calibration import Calibration
 from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.errors import InputError, check_choice
 from deeptrack_e2e.io.atomic import atomic, check_output, check_place
 from deeptrack_e2e.io.formats import record
 from deeptrack_e2e.io.formats.table import checked
 from deeptrack_e2e.io.optional import require
+from deeptrack_e2e.io.placing import with_calibration
 from deeptrack_e2e.io.stack import parsing
 from deeptrack_e2e.io.suffixes import ARRAYS, FORMATS, IMAGES, TABLES, TIFFS
 
@@ -98,6 +100,10 @@ def load_tracks(path: Name, masks: Any = None) -> TrackGraph:
     with parsing(path, f"tracks in {format.upper()} format"):
         record.check_whole(path)
         tracks = checked(_module(format).read(path), str(path))
+    if tracks.settings.keys() & {"stamps", "pixel_height", "voxel_depth"}:
+        # Analysis takes these from the columns, which some formats have no room for.
+        lost = with_calibration(tracks, Calibration.from_record(tracks.settings)).columns
+        tracks = replace(tracks, columns=lost | tracks.columns)
     if masks is None:
         return tracks
     return replace(tracks, masks=_module("labels").masks_for(tracks, masks))

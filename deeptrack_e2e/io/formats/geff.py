@@ -1,16 +1,19 @@
 """The graph exchange file format, through its own library."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from deeptrack_e2e.data.calibration import microns, seconds
+from deeptrack_e2e.data.calibration import Calibration, microns, seconds
 from deeptrack_e2e.data.edges import EdgeTable
 from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.io.formats import record
 from deeptrack_e2e.io.formats.table import depths, identifiers
+from deeptrack_e2e.io.lengths import in_microns, is_in_microns, with_stated
+from deeptrack_e2e.io.numbering import frames_at
 from deeptrack_e2e.io.optional import require
 
 _GROUPS = {"tracklet": "tracklet_id", "lineage": "lineage_id"}
@@ -61,12 +64,20 @@ def read_record(path: Path) -> record.Record:
 
 
 def _axes(tracks: TrackGraph) -> list[dict[str, Any]]:
-    def scaled(key: str, unit: str) -> dict[str, Any]:
-        return {"scale": tracks.settings[key], "scaled_unit": unit} if tracks.settings.get(key) else {}
+    def scaled(scale: float | None, unit: str) -> dict[str, Any]:
+        return {"scale": scale, "scaled_unit": unit} if scale else {}
 
-    time = {"name": "frame", "type": "time", "unit": "frame"} | scaled("frame_interval", "second")
-    space = {"type": "space", "unit": "pixel"} | scaled("pixel_size", "micrometer")
-    return [time, *({"name": axis} | space for axis in ("zyx" if depths(tracks).any() else "yx"))]
+    def space(axis: str) -> dict[str, Any]:
+        if is_in_microns(tracks):
+            return {"unit": "micrometer"}
+        return {"unit": "pixel"} | scaled(calibration.spacing.get(axis), "micrometer")
+
+    calibration = Calibration.from_record(tracks.settings)
+    # Uneven frames have no scale. Their times are in `time_s`.
+    interval = calibration.frame_interval if calibration.even else None
+    time = {"name": "frame", "type": "time", "unit": "frame"} | scaled(interval, "second")
+    axes = "zyx" if depths(tracks).any() else "yx"
+    return [time, *({"name": axis, "type": "space"} | space(axis) for axis in axes)]
 
 
 def _property(values: np.ndarray) -> dict[str, Any]:
@@ -102,14 +113,29 @@ def _by_axes(values: dict[str, np.ndarray], axes: list[Any], path: Path) -> Trac
         raise InputError(f"{path} needs an axis of type time and two of type space")
     letters = [axis.name[-1].lower() for axis in space]
     named = dict(zip(letters if {"y", "x"} <= set(letters) else "zyx"[-len(space) :], space, strict=True))
-    clock = next((name for name in values if name.lower() == "frame"), time.name)
-    frame = values.pop(clock).astype(float)
-    if clock == time.name and (time.unit not in (None, "frame") or (frame % 1).any()):
-        steps = np.diff(np.unique(frame))
-        frame = np.round(frame / (steps.min() if len(steps) else 1))
+    frame, timed = _frames(values, time)
     columns = {"frame": frame} | {letter: values.pop(axis.name) for letter, axis in named.items()}
-    settings = {
-        "pixel_size": microns(named["x"].scale, named["x"].scaled_unit),
-        "frame_interval": seconds(time.scale, time.scaled_unit),
-    }
-    return TrackGraph(values | columns, {key: value for key, value in settings.items() if value})
+    sides = {letter: microns(axis.scale, axis.scaled_unit) for letter, axis in named.items()}
+    units = {letter: microns(1, axis.unit) for letter, axis in named.items()}
+    if units["x"] and units["y"]:
+        columns |= {
+            letter: columns[letter] * (sides[letter] or units[letter] or units["x"]) for letter in named
+        }
+        # What else has a length is in the unit of x.
+        columns |= {letter: columns[letter] / units["x"] for letter in named}
+        return in_microns(TrackGraph(values | columns), timed, units["x"])
+    stated = Calibration.stated("", sides["y"], sides["x"], None, sides.get("z") or units.get("z"))
+    calibration = replace(stated, frame_interval=timed.frame_interval, stamps=timed.stamps)
+    return with_stated(TrackGraph(values | columns), calibration)
+
+
+def _frames(values: dict[str, np.ndarray], time: Any) -> tuple[np.ndarray, Calibration]:
+    """The nodes' frame numbers and those frames' times. The time axis may be in frames or in any unit."""
+    times, tick = values[time.name].astype(float), seconds(1, time.unit)
+    if numbered := next((name for name in values if name.lower() == "frame"), None):
+        frame = values.pop(numbered).astype(float)
+    else:
+        del values[time.name]
+        frame = frames_at(times) if tick or (times % 1).any() else times
+    tick = seconds(time.scale, time.scaled_unit) or tick
+    return frame, Calibration().with_times(frame, times * tick, "GEFF") if tick else Calibration()

@@ -6,11 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
+from deeptrack_e2e.data.calibration import Calibration, microns, seconds
 from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.io.formats import record
 from deeptrack_e2e.io.formats.markup import DECLARATION, attributes, elements
 from deeptrack_e2e.io.formats.table import as_rows, check_frames_from_zero, depths
+from deeptrack_e2e.io.lengths import in_microns, with_stated
 
 _CONTEST = "TrackContestISBI2012"
 
@@ -31,10 +33,12 @@ def write(tracks: TrackGraph, path: Path) -> None:
 
 
 def read(path: Path) -> TrackGraph:
-    rows, ids, tags = [], [], set()
+    rows, ids, tags, about = [], [], set(), {}
     for element in elements(path, "start"):
         tags.add(element.tag)
-        if element.tag == "particle":
+        if element.tag == "Tracks":
+            about = dict(element.attrib)
+        elif element.tag == "particle":
             ids.append(element.get("id", ""))
         elif element.tag == "detection":
             rows.append(
@@ -47,6 +51,9 @@ def read(path: Path) -> TrackGraph:
     number, frame, y, x, z = np.array(rows).reshape(-1, 5).T
     columns = {"frame": frame, "particle": particles[number.astype(int)], "y": y, "x": x}
     tracks = TrackGraph(columns | ({"z": z} if z.any() else {})).take(np.argsort(frame, kind="stable"))
+    timed = Calibration(frame_interval=seconds(about.get("frameInterval"), about.get("timeUnits")))
+    unit = microns(1, about.get("spaceUnits"))
+    tracks = in_microns(tracks, timed, unit) if unit else with_stated(tracks, timed)
     return record.restored(tracks, read_record(path))
 
 

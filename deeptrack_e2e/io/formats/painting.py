@@ -7,6 +7,7 @@ import numpy as np
 from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.io.formats.table import diameters, rows_by_frame
+from deeptrack_e2e.io.lengths import is_in_microns
 from deeptrack_e2e.io.stack import MAX_SIDE, MIN_SIDE
 
 _LARGEST_RADIUS = 32
@@ -18,6 +19,8 @@ def frame_shape(tracks: TrackGraph) -> tuple[int, ...]:
     """The frames' (H, W), or a size that holds all the points if that is not known."""
     if tracks.masks is not None:
         return tracks.masks.shape
+    if is_in_microns(tracks):
+        raise InputError("these positions are in µm, and masks need pixels; link them with --pixel-size")
     position = np.column_stack([tracks.columns["y"], tracks.columns["x"]])
     needed = np.maximum(np.ceil(position.max(axis=0, initial=0)) + 1 + _radius(tracks), MIN_SIDE)
     shape = np.array(tracks.settings.get("shape") or needed)

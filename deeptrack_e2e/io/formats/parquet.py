@@ -24,10 +24,10 @@ def read(path: Path) -> TrackGraph:
         return record.restored(
             TrackGraph({name: from_arrow(table[name]) for name in table.column_names}), found
         )
-    from deeptrack_e2e.io.formats.foreign import track_columns
+    from deeptrack_e2e.io.formats.foreign import with_ids
     from deeptrack_e2e.io.points import standard_points
 
-    return TrackGraph(track_columns(standard_points(table.to_pandas(), str(path)), str(path)))
+    return with_ids(standard_points(table.to_pandas(), str(path)), str(path))
 
 
 def read_record(path: Path) -> record.Record:

@@ -5,6 +5,7 @@ import math
 import os
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import groupby, islice
 from pathlib import Path
 from typing import Any
@@ -12,12 +13,14 @@ from xml.sax.saxutils import escape
 
 import numpy as np
 
-from deeptrack_e2e.data.calibration import microns, seconds
+from deeptrack_e2e.data.calibration import Calibration, microns, seconds
+from deeptrack_e2e.data.detections import Columns
 from deeptrack_e2e.data.edges import EdgeTable
 from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.io.formats import record
 from deeptrack_e2e.io.formats.markup import DECLARATION, attributes, elements
 from deeptrack_e2e.io.formats.table import as_rows, depths, diameters, identifiers, numeric, scores
+from deeptrack_e2e.io.lengths import in_microns, with_stated
 
 # The layout of this version's files is the one that is written.
 _VERSION = "7.0.0"
@@ -35,8 +38,9 @@ _FILTERS = """\
 
 def write(tracks: TrackGraph, path: Path) -> None:
     """Every column of numbers becomes a feature of the spots."""
-    size, interval = tracks.settings.get("pixel_size"), tracks.settings.get("frame_interval")
-    features = _standard_features(tracks, size or 1, interval or 1)
+    calibration = Calibration.from_record(tracks.settings)
+    size, interval = calibration.pixel_size, calibration.frame_interval
+    features = _standard_features(tracks, calibration)
     own = {name: values for name, values in numeric(tracks).items() if name not in _STANDARD}
     names = identifiers(own, taken=[*features, "ID", "name", "TRACK_ID", "ROI_N_POINTS"])
     features |= {
@@ -50,42 +54,65 @@ def write(tracks: TrackGraph, path: Path) -> None:
         file.writelines(_declarations(features))
         file.writelines(_spots(features))
         file.writelines(_tracks(tracks.edges))
-        file.write(
-            f"</Model>\n<Settings>\n<ImageData {_image(tracks, size or 1, interval or 1)}/>\n{_FILTERS}"
-        )
+        file.write(f"</Model>\n<Settings>\n<ImageData {_image(tracks, calibration)}/>\n{_FILTERS}")
         file.write('</Settings>\n<GUIState state="ConfigureViews"/>\n</TrackMate>\n')
 
 
 def read(path: Path) -> TrackGraph:
-    """The spots and tracks that TrackMate shows, in pixels."""
+    """The spots and tracks that TrackMate shows, in pixels and slices if the file gives their size."""
     spots, ends, about = _parse(path)
-    found, empty = read_record(path), np.empty(0)
-    width, height, depth = (
-        float(about.get(key, 1)) or 1 for key in ("pixelwidth", "pixelheight", "voxeldepth")
-    )
-    ids, visible = spots.pop("ID", empty), spots.pop("VISIBILITY", None)
+    found = read_record(path)
+    ids, visible = spots.pop("ID", np.empty(0)), spots.pop("VISIBILITY", None)
     columns = {name: spots.pop(feature, np.zeros(len(ids))) for name, feature in _STANDARD.items()}
-    for axis, scale in zip("zyx", (depth, height, width), strict=True):
-        columns[axis] = (columns[axis] / scale).round(9) if scale != 1 else columns[axis]
     if not columns["z"].any():
         del columns["z"]
+    tracks = _ours(columns, spots, found) if found else _theirs(columns, spots, about)
+    shown = ~np.isin(ids, ends["hidden"]) & (True if visible is None else visible != 0)
+    tracks = tracks.take(shown)
+    return tracks.with_edges(EdgeTable.between(ids[shown], ends["shown"], tracks.columns["frame"]))
+
+
+def _ours(columns: Columns, spots: Columns, found: record.Record) -> TrackGraph:
+    """By the record, since Fiji saves the calibration of the image that it has, and leaves the spots."""
+    calibration = Calibration.from_record(found["settings"])
+    columns = _divided(columns, _sides(calibration))
     for name, (feature, dtype) in found.get("columns", {}).items():
-        values = spots.get(feature, np.full(len(ids), np.nan))
+        values = spots.get(feature, np.full(len(columns["x"]), np.nan))
         # A spot that was added in TrackMate has none of our features.
         columns[name] = values.astype(dtype) if np.isfinite(values).all() else values
-    if not found:
-        columns |= {"diameter": 2 * spots.pop("RADIUS", np.zeros(len(ids))) / width} | spots
-    settings = {
-        "pixel_size": microns(about.get("pixelwidth"), about.get("spatialunits")),
-        "frame_interval": seconds(about.get("timeinterval"), about.get("timeunits")),
-        "shape": [int(about["height"]), int(about["width"])]
-        if int(about.get("width", 0)) and not found
-        else None,
-    }
-    shown = ~np.isin(ids, ends["hidden"]) & (True if visible is None else visible != 0)
-    tracks = TrackGraph(columns, {key: value for key, value in settings.items() if value}).take(shown)
-    graph = EdgeTable.between(ids[shown], ends["shown"], tracks.columns["frame"])
-    return record.restored(tracks.with_edges(graph), found)
+    # Spots may have been moved or added.
+    placed = with_stated(TrackGraph(columns), calibration).columns
+    return record.restored(TrackGraph({name: placed[name] for name in columns}), found)
+
+
+def _theirs(columns: Columns, spots: Columns, about: dict[str, Any]) -> TrackGraph:
+    columns |= {"diameter": 2 * spots.pop("RADIUS", np.zeros(len(columns["x"])))}
+    columns |= {"area": spots.pop("AREA")} if "AREA" in spots else {}
+    calibration = Calibration(frame_interval=seconds(about.get("timeinterval"), about.get("timeunits")))
+    if "POSITION_T" in spots and (tick := seconds(1, about.get("timeunits"))):
+        calibration = calibration.with_times(columns["frame"], spots["POSITION_T"] * tick, "TrackMate")
+    unit, width = microns(1, about.get("spatialunits")), float(about.get("pixelwidth", 0))
+    if unit and not width:
+        return in_microns(TrackGraph(columns | spots), calibration, unit)
+    width = width or 1
+    height, depth = (float(about.get(key, 0)) or width for key in ("pixelheight", "voxeldepth"))
+    sides = {"z": depth, "y": height, "x": width, "diameter": width, "area": height * width}
+    if unit:
+        stated = Calibration.stated(
+            "", height * unit, width * unit, None, depth * unit if "z" in columns else None
+        )
+        calibration = replace(stated, frame_interval=calibration.frame_interval, stamps=calibration.stamps)
+    shape = {"shape": [int(about["height"]), int(about["width"])]} if int(about.get("width", 0)) else {}
+    return with_stated(TrackGraph(_divided(columns, sides) | spots, shape), calibration)
+
+
+def _divided(columns: Columns, sides: dict[str, float]) -> Columns:
+    return {n: v if sides.get(n, 1) == 1 else (v / sides[n]).round(9) for n, v in columns.items()}
+
+
+def _sides(calibration: Calibration) -> dict[str, float]:
+    """What each axis is multiplied by in the file."""
+    return {axis: float(calibration.spacing.get(axis, calibration.pixel_size or 1)) for axis in "zyx"}
 
 
 def read_record(path: Path) -> record.Record:
@@ -102,14 +129,16 @@ def _log(path: Path) -> str:
     return next((element.text or "" for element in islice(elements(path), 1) if element.tag == "Log"), "")
 
 
-def _standard_features(tracks: TrackGraph, size: float, interval: float) -> dict[str, np.ndarray]:
+def _standard_features(tracks: TrackGraph, calibration: Calibration) -> Columns:
+    frame, sides = tracks.columns["frame"], _sides(calibration)
+    times = calibration.seconds(frame)
     return {
-        "FRAME": tracks.columns["frame"],
-        "POSITION_X": tracks.columns["x"] * float(size),
-        "POSITION_Y": tracks.columns["y"] * float(size),
-        "POSITION_Z": depths(tracks) * float(size),
-        "POSITION_T": tracks.columns["frame"] * float(interval),
-        "RADIUS": diameters(tracks) * size / 2,
+        "FRAME": frame,
+        "POSITION_X": tracks.columns["x"] * sides["x"],
+        "POSITION_Y": tracks.columns["y"] * sides["y"],
+        "POSITION_Z": depths(tracks) * sides["z"],
+        "POSITION_T": frame.astype(float) if times is None else times,
+        "RADIUS": diameters(tracks) * sides["x"] / 2,
         "QUALITY": scores(tracks),
         "VISIBILITY": np.ones(len(tracks), int),
     }
@@ -157,14 +186,16 @@ def _tracks(graph: EdgeTable) -> Iterator[str]:
     yield "</FilteredTracks>\n"
 
 
-def _image(tracks: TrackGraph, size: float, interval: float) -> str:
+def _image(tracks: TrackGraph, calibration: Calibration) -> str:
+    sides = _sides(calibration)
     source = tracks.settings.get("source")
     folder, name = os.path.split(os.path.abspath(source)) if source else ("", "")
     extent = [math.ceil(tracks.columns[axis].max(initial=0)) + 1 for axis in "yx"]
     height, width = tracks.settings.get("shape") or extent
     return attributes(
         filename=name, folder=folder, width=width, height=height, nframes=max(tracks.frames.stop, 1),
-        nslices=1, pixelwidth=size, pixelheight=size, voxeldepth=size, timeinterval=interval,
+        nslices=1, pixelwidth=sides["x"], pixelheight=sides["y"], voxeldepth=sides["z"],
+        timeinterval=calibration.frame_interval or 1,
     )  # fmt: skip
 
 
