@@ -32,13 +32,14 @@ _IN_ASCII = {"µ": "u", "²": "^2", "³": "^3", "±": "+/-", "×": "x", "α": "a
 class Commands(click.Group):
     """Turns what a user can put right into one line and a non-zero exit."""
 
-    def main(self, args: Sequence[str] | None = None, *others: Any, **keywords: Any) -> Any:  # type: ignore[override]
+    def main(self, args: Sequence[str] | None = None, *others: Any, **keywords: Any) -> Any:
         codecs.register_error("spelled", _spelled)
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):
                 stream.reconfigure(errors="spelled")
         # On Windows, Click would expand every pattern, also one that names the frames of one video.
-        return super().main(args, *others, **{"windows_expand_args": False} | keywords)
+        keywords.setdefault("windows_expand_args", False)
+        return super().main(args, *others, **keywords)
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
         name, command, words = super().resolve_command(ctx, args)
@@ -72,6 +73,7 @@ def main() -> None:
     log = logging.getLogger("deeptrack_e2e")
     log.handlers, log.propagate = [logging.StreamHandler(sys.stderr)], False
     log.setLevel(logging.INFO)
+    click.get_current_context().call_on_close(log.handlers.clear)
     warnings.simplefilter("always", RangeWarning)
     warnings.showwarning = lambda message, *_, **__: log.warning("Warning: %s", message)
 

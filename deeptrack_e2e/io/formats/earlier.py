@@ -96,7 +96,7 @@ def checksum(source: str) -> str | None:
 
 
 def _same_content(earlier: Settings, new: Settings, key: str) -> bool:
-    names = [settings.get(key) for settings in (earlier, new)]
+    names: list[Any] = [settings.get(key) for settings in (earlier, new)]
     before, now = (settings.get("checksums", {}).get(key) for settings in (earlier, new))
     if not all(names) or (names[0] == names[1] and not (before and now)):
         return names[0] == names[1]
