@@ -135,3 +135,30 @@ def write_micro_manager(path, frames, times):
         for frame, time in zip(frames, times, strict=True):
             noted = json.dumps({"ElapsedTime-ms": time * 1000, "PixelSizeUm": 0.2})
             file.write(frame, metadata=None, extratags=[(51123, "s", 0, noted, False)])
+
+
+def write_micro_manager_stacks(folder, whole, times):
+    """A file for each position, with its index of planes."""
+    positions, length, channels, height, width = whole.shape
+    counts = {"Positions": positions, "Frames": length, "Channels": channels, "Slices": 1}
+    about = {"MicroManagerVersion": "2.0", "Prefix": "run", "ChNames": ["BF", "GFP"], "Interval_ms": 9}
+    summary = json.dumps(counts | about).encode().ljust(256)
+    for p, stack in enumerate(whole.astype("<u2")):
+        body, index = b"", b""
+        for t, c in np.ndindex(length, channels):
+            at, pixels = 296 + len(body), stack[t, c].tobytes()
+            noted = json.dumps({"ElapsedTime-ms": 1000 * times[t] * p + c, "PixelSizeUm": 0.2})
+            tags = {256: width, 257: height, 258: 16, 259: 1, 262: 1, 273: at + 162, 274: 1, 277: 1}
+            tags |= {278: height, 279: len(pixels), 284: 1, 296: 3}
+            end = at + 162 + len(pixels)
+            body += struct.pack("<H", 13) + b"".join(
+                struct.pack("<HHII", k, 4, 1, v) for k, v in tags.items()
+            )
+            following = end + 80 if (t, c) != (length - 1, channels - 1) else 0
+            body += (
+                struct.pack("<HHIII", 51123, 2, 80, end, following) + pixels + noted.encode().ljust(80, b"\0")
+            )
+            index += struct.pack("<5I", c, 0, t, p, at)
+        header = struct.pack("<2sH9I", b"II", 42, 296, 54773648, 296 + len(body), 0, 0, 0, 0, 2355492, 256)
+        index = struct.pack("<II", 3453623, length * channels) + index
+        (folder / f"run_MMStack_Pos{p}.ome.tif").write_bytes(header + summary + body + index)

@@ -9,7 +9,14 @@ import av
 import numpy as np
 import pytest
 import tifffile
-from microscopes import write_czi, write_lif, write_micro_manager, write_ome_set, write_spe
+from microscopes import (
+    write_czi,
+    write_lif,
+    write_micro_manager,
+    write_micro_manager_stacks,
+    write_ome_set,
+    write_spe,
+)
 from PIL import ExifTags, Image
 
 from deeptrack_e2e import InputError
@@ -46,6 +53,15 @@ def as_ome_images(folder):
 def as_micro_manager(folder):
     write_micro_manager(folder / "a.tif", FRAMES, TIMES + 0.25)
     return folder / "a.tif", {}
+
+
+def as_micro_manager_stacks(folder):
+    write_micro_manager_stacks(folder, WHOLE, TIMES)
+    return folder / "run_MMStack_Pos0.ome.tif", {"position": 1, "channel": "GFP"}
+
+
+def as_micro_manager_folder(folder):
+    return folder, as_micro_manager_stacks(folder)[1]
 
 
 def as_micro_manager_images(folder):
@@ -91,7 +107,7 @@ def as_tiled_czi(folder):
     "form",
     [
         *(as_ome, as_ome_images, as_micro_manager, as_micro_manager_images, as_named_times, as_xarray),
-        *(as_czi, as_tiled_czi, as_lif, as_spe),
+        *(as_czi, as_tiled_czi, as_lif, as_spe, as_micro_manager_stacks, as_micro_manager_folder),
     ],
 )
 def test_each_frame_has_its_own_time(form, tmp_path):
@@ -99,7 +115,7 @@ def test_each_frame_has_its_own_time(form, tmp_path):
     video = check(source, times=TIMES, **selection)
     assert video.calibration.frame_interval == pytest.approx(0.5)
     assert video.clock == pytest.approx(TIMES * 2)
-    if form in (as_czi, as_lif, as_micro_manager):
+    if form in (as_czi, as_lif, as_micro_manager, as_micro_manager_stacks):
         assert video.calibration.spacing == pytest.approx({"y": 0.2, "x": 0.2})
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import tifffile
 
-from deeptrack_e2e import InputError, link
+from deeptrack_e2e import InputError, Tracks, link
 
 Y, X = np.indices((64, 80))
 CENTRES = np.array([[16, 18], [18, 50], [44, 24], [46, 54]])
@@ -109,3 +109,20 @@ def test_saved_masks_keep_their_frames_and_times(frames, numbers, images, tmp_pa
     assert (first.y_um == 4).all()
     assert (first.x_um == first.x / 2).all()
     assert images is None or first.intensity.tolist() == numbers
+
+
+@pytest.mark.parametrize("images", [[], ["--images", "video.tif", "--keep-ids"]])
+def test_the_command_links_saved_masks_again_and_reports_on_them(images, run):
+    tifffile.imwrite("inverted.tif", FORMS["inverted"].astype(np.uint8))
+    tifffile.imwrite("video.tif", CELLS)
+    first = run("link", "inverted.tif", "--frames", "1::2", "--interval", "10min", "--masks", "saved.tif")
+    assert "255 for its background" in first.stderr
+    assert run("link", "saved.tif", *images, "-o", "again.csv").exit_code == 0
+    found = Tracks.load("again.csv").to_dataframe()
+    assert dict(zip(found.frame, found.time_s, strict=True)) == {1: 600, 3: 1800, 5: 3000}
+    assert run("report", "again.csv").exit_code == 0
+
+
+@pytest.mark.parametrize("background", [0, 1, 255])
+def test_blank_masks_have_no_cells(background):
+    assert len(link(np.full((3, 16, 16), background, np.uint8))) == 0

@@ -148,8 +148,8 @@ def _is_whole_set(stack: Stack, paths: list[Path], name: str) -> bool:
     if len(stack.files) > 1 and {path for path in stack.files if path.exists()} != set(paths):
         stack.close()
         raise InputError(
-            f"{name} is not one whole OME set; give a file such as {stack.name}, and choose with "
-            "--position, --channel or --frames"
+            f"{name} is not one whole OME or Micro-Manager set; give a file such as {stack.name}, "
+            "and choose with --position, --channel or --frames"
         )
     return len(stack.files) > 1
 

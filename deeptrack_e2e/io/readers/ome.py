@@ -62,13 +62,6 @@ class OmeImage:
             found.setdefault(place[:1], found[place])
         return found
 
-    def check_files(self, path: Path) -> None:
-        """Refuse a position that can't be read whole. A file that was renamed is known by its UUID."""
-        for part in self.pixels.iterfind("{*}TiffData/{*}UUID[@FileName]"):
-            name, is_own = part.attrib["FileName"], (part.text or "").strip() == self.root.get("UUID")
-            if not is_own and not (path.parent / name).is_file():
-                raise InputError(f"{path} has some of its frames in {name}, which is missing")
-
 
 def described_image(file: tifffile.TiffFile, path: Path, position: int) -> OmeImage | None:
     """What OME's XML says of a position, if the file has any that can be read."""
@@ -86,6 +79,7 @@ def described_image(file: tifffile.TiffFile, path: Path, position: int) -> OmeIm
     # Other images are thumbnails and previews.
     positions = [p for p in stored if _shape(p) == _shape(stored[0]) or int(p.get("SizeT", 1)) > 1]
     chosen, files = positions[min(position, len(positions) - 1)], frozenset(_file_names(root))
+    _check_files(chosen, path, root.get("UUID"))
     root[:] = [child for child in root if child is images[chosen] or not child.tag.endswith("Image")]
     return OmeImage(root, chosen, len(positions), files, pointer is None and len(images) == 1)
 
@@ -96,6 +90,14 @@ def first_file(companion: Path) -> Path:
     if (name := next((name for name in names if (companion.parent / name).is_file()), None)) is None:
         raise InputError(f"{companion} has none of its TIFF files beside it")
     return companion.parent / name
+
+
+def _check_files(pixels: ElementTree.Element, path: Path, own: str | None) -> None:
+    """Refuse a position that can't be read whole. A file that was renamed is known by its UUID."""
+    for part in pixels.iterfind("{*}TiffData/{*}UUID[@FileName]"):
+        name = part.attrib["FileName"]
+        if (part.text or "").strip() != own and not (path.parent / name).is_file():
+            raise InputError(f"{path} has some of its frames in {name}, which is missing")
 
 
 def _companion(path: Path, name: str) -> ElementTree.Element:

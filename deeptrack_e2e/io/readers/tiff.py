@@ -31,17 +31,16 @@ def open_tiff(path: Path, position: int = 0) -> Stack:
         with _complaints(name):
             path = ome.first_file(path) if path.suffix.lower() in COMPANIONS else path
             file = on_failure.enter_context(tifffile.TiffFile(path))
-            image = ome.described_image(file, path, position)
             # tifffile finds the files and positions of Micro-Manager's stacks from their own index.
-            if image and not file.is_mmstack:
-                image.check_files(path)
-                if not image.is_as_stored:
-                    file.close()
-                    xml = ElementTree.tostring(image.root, "unicode")
-                    file = on_failure.enter_context(tifffile.TiffFile(path, omexml=xml))
+            image = None if file.is_mmstack else ome.described_image(file, path, position)
+            if image and not image.is_as_stored:
+                file.close()
+                xml = ElementTree.tostring(image.root, "unicode")
+                file = on_failure.enter_context(tifffile.TiffFile(path, omexml=xml))
             sideways = file.is_shaped and file.pages.first.imagewidth < MIN_SIDE and file.series[0].ndim > 2
             stack = _RowPages(file, name) if sideways else TiffStack(file, name, image)
-            stack.files = frozenset(path.parent / part for part in image.files) if image else frozenset()
+            names = image.files if image else tiff_tags.stack_files(file, path)
+            stack.files = frozenset(path.parent / name for name in names)
         on_failure.pop_all()
     return stack
 
@@ -130,7 +129,7 @@ class TiffStack(Stack):
     def _describe(self) -> None:
         file, image = self._file, self._image
         self.calibration = image.calibration if image else tiff_tags.stated_calibration(file)
-        self.channel_names = image.channel_names if image else ()
+        self.channel_names = image.channel_names if image else tiff_tags.summary(file).get("ChNames", ())
         is_timed = np.isfinite(tiff_tags.elapsed(file.pages.first))
         if is_timed and (file.pages.first.is_micromanager or prod(self.sizes) == 1):
             self.stamp_source = tiff_tags.MICRO_MANAGER

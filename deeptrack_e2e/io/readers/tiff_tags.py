@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 from math import nan
+from pathlib import Path
 from typing import Any
 
 import tifffile
@@ -22,15 +23,26 @@ def claimed_sizes(file: tifffile.TiffFile) -> list[int]:
 
 def stated_calibration(file: tifffile.TiffFile) -> Calibration:
     """The calibration of a file without OME's metadata."""
+    if file.is_mmstack or file.pages.first.is_micromanager:
+        return _from_micro_manager(summary(file) | acquired(file.pages.first))
     if file.imagej_metadata:
-        stated = _from_imagej(file)
-    else:
-        unit = _RESOLUTION_UNITS.get(file.pages.first.tags.valueof("ResolutionUnit"))
-        sides = _resolution(file, unit, unit, doubtful=unit in ("inch", "cm"))
-        stated = Calibration.stated("the TIFF's resolution", *sides, None)
-    if not stated.pixel_size and (size := microns(acquired(file.pages.first).get("PixelSizeUm"), "um")):
-        return replace(stated, pixel_size=size, pixel_source=MICRO_MANAGER)
-    return stated
+        return _from_imagej(file).completed(_from_micro_manager(_info(file)))
+    unit = _RESOLUTION_UNITS.get(file.pages.first.tags.valueof("ResolutionUnit"))
+    sides = _resolution(file, unit, unit, doubtful=unit in ("inch", "cm"))
+    return Calibration.stated("the TIFF's resolution", *sides, None)
+
+
+def summary(file: tifffile.TiffFile) -> dict[str, Any]:
+    """What Micro-Manager noted of a whole stack."""
+    return (file.micromanager_metadata or {})["Summary"] if file.is_mmstack else {}
+
+
+def stack_files(file: tifffile.TiffFile, path: Path) -> list[str]:
+    """The names of all the files of Micro-Manager's stack, which tifffile reads with any one of them."""
+    prefix, mark, _ = path.name.partition("_MMStack")
+    if not (mark and file.is_mmstack):
+        return []
+    return [other.name for other in path.parent.glob("*.tif") if other.name.startswith(prefix + mark)]
 
 
 def acquired(page: tifffile.TiffPage) -> dict[str, Any]:
@@ -70,6 +82,12 @@ def _info(file: tifffile.TiffFile) -> dict[str, Any]:
     except KeyError, TypeError, ValueError:
         return {}
     return info if isinstance(info, dict) else {}
+
+
+def _from_micro_manager(noted: dict[str, Any]) -> Calibration:
+    size = microns(noted.get("PixelSizeUm") or noted.get("PixelSize_um"), "um")
+    depth = microns(str(noted.get("z-step_um")).removeprefix("-"), "um")
+    return Calibration.stated(MICRO_MANAGER, size, size, seconds(noted.get("Interval_ms"), "ms"), depth)
 
 
 def _from_imagej(file: tifffile.TiffFile) -> Calibration:
