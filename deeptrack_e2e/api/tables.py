@@ -62,7 +62,7 @@ class PointTable:
             calibration = replace(calibration, voxel_depth=points.settings.get("voxel_depth"))
         numbers, selection = _numbers(points.columns["frame"]), {}
         if frames is not None:
-            wanted = chosen_frames(frames, numbers.stop, name)
+            wanted = chosen_frames(frames, range(max(numbers.stop, 1)), name)
             points = points.take(np.isin(points.columns["frame"], wanted))
             if not len(points):
                 raise InputError(f"--frames {frames} selects none of the rows of {name}")
