@@ -3,10 +3,12 @@ import pandas as pd
 import pytest
 import tifffile
 from colonies import colony, lives
+from family import saved as saved_as
 
 from deeptrack_e2e.analysis.corrections import fingerprint, parse_corrections
 from deeptrack_e2e.analysis.editing import edit
 from deeptrack_e2e.errors import InputError
+from deeptrack_e2e.report.doubts import doubts
 from deeptrack_e2e.tracks import Tracks
 
 
@@ -45,6 +47,53 @@ def test_two_cuts_and_two_joins_swap_identities_in_the_masks_too():
     assert (lives(tracks)[4][1], lives(tracks)[6][1]) == (1, 2)
 
 
+@pytest.mark.parametrize("text", ["swap 1 2 at 8", "cut 1 at 8 as 8\ncut 2 at 8 as 9\njoin 1 9\njoin 2 8"])
+def test_a_bud_stays_with_the_cell_beside_her_in_a_swap_at_her_birth(text):
+    tracks = edited(text)
+    assert {cell: life[1] for cell, life in lives(tracks).items() if life[1] > 0} == {3: 1, 4: 2, 6: 2, 7: 3}
+    assert tracks.to_dataframe().query("particle == 2").y.tolist() == [45] * 8 + [15] * 4
+
+
+def test_a_mother_can_be_swapped_with_her_newborn_bud():
+    tracks = edited("swap 1 6 at 8")
+    assert lives(tracks) == lives(colony())
+    assert set(tracks.to_dataframe().query("particle == 6").x) == {15}
+
+
+@pytest.mark.parametrize("format", ["csv", "trackmate", "ctc"])
+def test_a_cut_at_a_birth_gives_a_bud_to_the_new_track(format, tmp_path):
+    assert lives(edited("cut 1 at 8", colony(lineage="division")))[6][1] == 1
+    tracks = edited("cut 1 at 8")
+    assert lives(tracks)[6][1] == 8
+    assert lives(Tracks.load(saved_as(tracks, tmp_path, format))) == lives(tracks)
+
+
+def test_what_is_confirmed_is_no_longer_in_doubt():
+    tracks = edited("confirm 3 at 9\nconfirm 4 at 5\nconfirm 5 at 9")
+    assert lives(tracks) == lives(colony())
+    assert tracks.columns["particle"][doubts(tracks).row].tolist() == [6, 3, 7]
+
+
+@pytest.mark.parametrize(
+    ("text", "merges"),
+    [
+        ("cut 2 at 7", {4: 8}),
+        ("cut 2 at 9", {4: 2}),
+        ("cut 4 at 6", {8: 2}),
+        ("cut 2 at 1\ncut 4 at 6\njoin 4 9\njoin 2 8", {4: 2}),
+        ("swap 1 2 at 8", {4: 1}),
+        ("delete 2 from 8 to 8\ndelete 4 from 7", {4: 2}),
+        ("delete 2 from 8", {}),
+        ("join 4 5", {}),
+    ],
+)
+def test_a_merge_follows_its_two_ends(text, merges):
+    tracks = colony()
+    tracks.columns["merged_into"] = np.where(tracks.columns["particle"] == 4, 2, -1)
+    rows = edited(text, tracks).to_dataframe().query("merged_into >= 0")
+    assert dict(zip(rows.particle, rows.merged_into, strict=True)) == merges
+
+
 def test_filled_in_rows_go_with_the_link_that_they_bridged():
     after = lives(edited("cut 2 at 4"))
     assert (after[2][0], after[8][0]) == (frames(0, 2), frames(5, 11))
@@ -53,10 +102,11 @@ def test_filled_in_rows_go_with_the_link_that_they_bridged():
     assert (joined.frame.tolist(), joined.interpolated.any(), joined.x[6]) == (frames(0, 11), False, 16)
 
 
-def test_deleting_takes_the_masks_and_orphans_the_daughters():
+def test_deleting_takes_the_masks_and_orphans_the_daughters(caplog):
     tracks = edited("delete 3\ndelete 6 from 10\ndelete 5 to 9\ndelete 1 from 2 to 3")
     after = lives(tracks)
     assert (3 in after, after[7][1]) == (False, -1)
+    assert caplog.messages == ["Warning: left without a mother: 7"]
     assert (after[6], after[5][0], after[1][0]) == (([8, 9], 1), [10, 11], [0, 1, *frames(4, 11)])
     assert np.unique(list(tracks.label_frames())[11]).tolist() == [0, 1, 2, 5, 7]
     assert len(edited("\n".join(f"delete {cell}" for cell in range(1, 8))).summary()) == 0
@@ -90,7 +140,10 @@ def test_setting_a_parent_changes_the_pedigree_and_nothing_else():
         ("merge 1 2", "'merge' is not a step"),
         ("cut 4 6", "write this step as 'cut ID at FRAME"),
         ("# nothing", "has no steps"),
-        ("version 2\ndelete 1", "reads version 1"),
+        ("swap 1 4 at 9", "both must go on from there"),
+        ("swap 1 2 at 0", "neither is there before frame 0"),
+        ("confirm 4 at 9", "has no point there"),
+        ("version 3\ndelete 1", "reads up to version 2"),
         ("tracks 0badf00d\ndelete 1", "made for other tracks"),
         ("tracks 1\ndelete 1\ntracks 2", "line 3: the steps from here on are for other tracks"),
     ],

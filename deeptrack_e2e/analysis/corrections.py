@@ -11,14 +11,16 @@ from deeptrack_e2e.analysis.paths import track_order
 from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.errors import InputError
 
-VERSION = 1
+VERSION = 2  # which added `swap` and `confirm`
 _NUMBER = r"(-?[0-9]{1,18})"
-# For each verb: how it is written, and the pattern of what follows it.
-_GRAMMAR = {
+# For each verb: how it is written, and the pattern of what follows it. The page reads files by them too.
+GRAMMAR = {
     "join": ("join ID ID", rf"{_NUMBER} {_NUMBER}"),
     "cut": ("cut ID at FRAME [as NEW_ID]", rf"{_NUMBER} at {_NUMBER}(?: as {_NUMBER})?"),
+    "swap": ("swap ID ID at FRAME", rf"{_NUMBER} {_NUMBER} at {_NUMBER}"),
     "delete": ("delete ID [from FRAME] [to FRAME]", rf"{_NUMBER}(?: from {_NUMBER})?(?: to {_NUMBER})?"),
     "set-parent": ("set-parent ID to ID|none", rf"{_NUMBER} to (?:none|-1|{_NUMBER})"),
+    "confirm": ("confirm ID at FRAME", rf"{_NUMBER} at {_NUMBER}"),
 }
 
 
@@ -61,8 +63,8 @@ def parse_corrections(content: str, source: str = "the corrections") -> Correcti
     for number, line in enumerate(content.split("\n"), 1):
         text, where = " ".join(line.partition("#")[0].lower().split()), f"{source}, line {number}"
         verb, _, rest = text.partition(" ")
-        if verb == "version" and rest != str(VERSION):
-            raise InputError(f"{where}: this release reads version {VERSION}, not {rest!r}; upgrade it")
+        if verb == "version" and rest not in map(str, range(1, VERSION + 1)):
+            raise InputError(f"{where}: this release reads up to version {VERSION}, not {rest!r}; upgrade it")
         if verb == "tracks":
             if made_for not in (None, rest):
                 raise InputError(
@@ -77,9 +79,9 @@ def parse_corrections(content: str, source: str = "the corrections") -> Correcti
 
 
 def _numbers(verb: str, rest: str, where: str) -> tuple[int | None, ...]:
-    if verb not in _GRAMMAR:
-        raise InputError(f"{where}: {verb[:40]!r} is not a step; use {', '.join(_GRAMMAR)}")
-    usage, pattern = _GRAMMAR[verb]
+    if verb not in GRAMMAR:
+        raise InputError(f"{where}: {verb[:40]!r} is not a step; use {', '.join(GRAMMAR)}")
+    usage, pattern = GRAMMAR[verb]
     if not (match := re.fullmatch(pattern, rest)):
         raise InputError(f"{where}: write this step as '{usage}'; got {f'{verb} {rest}'[:60]!r}")
     return tuple(None if number is None else int(number) for number in match.groups())

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import zlib
 from dataclasses import asdict
 from typing import Any
 
@@ -13,15 +14,18 @@ from deeptrack_e2e.analysis.diffusion import diffusion
 from deeptrack_e2e.analysis.paths import Paths, filled_in, numbers, track_order
 from deeptrack_e2e.analysis.summary import are_cells, describe, summary
 from deeptrack_e2e.analysis.units import Units
+from deeptrack_e2e.data.calibration import Calibration
 from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.data.masks import Masks
 from deeptrack_e2e.errors import InputError
+from deeptrack_e2e.report.doubts import DOUBTFUL, doubts
 from deeptrack_e2e.report.footage import Footage
 from deeptrack_e2e.report.marks import outlines, ring_radius
 from deeptrack_e2e.report.names import beside
 
 _GRAINS = 10**5  # across the view: how finely positions are kept
 _STEP_BINS = 40
+MOST_DOUBTS = 300  # of each kind
 
 
 def content(tracks: TrackGraph, footage: Footage, name: str) -> dict[str, Any]:
@@ -29,7 +33,6 @@ def content(tracks: TrackGraph, footage: Footage, name: str) -> dict[str, Any]:
     tracks, frames, side = tracks.take(track_order(tracks)), footage.frames, max(footage.box[2:])
     units, of_cells = Units.of(tracks), are_cells(tracks)
     tick, unit = units.clock(len(frames) * frames.step)
-    steps = beside(name, "corrections").name
     return {
         "name": name,
         "version": __version__,
@@ -40,7 +43,9 @@ def content(tracks: TrackGraph, footage: Footage, name: str) -> dict[str, Any]:
         "box": footage.box,
         "radius": ring_radius(tracks, side),
         "units": asdict(units) | {"tick": tick, "clock": unit},
+        "clock": (_ticks(tracks, frames, units) * tick).tolist(),
         "cells": of_cells,
+        "budding": cells.buds(tracks, cells.families(tracks)),
         "lineage": numbers(tracks, "parent") is not None,
         "results": describe(tracks).splitlines(),
         "rows": _rows(tracks, frames, side / _GRAINS),
@@ -51,11 +56,39 @@ def content(tracks: TrackGraph, footage: Footage, name: str) -> dict[str, Any]:
         },
         "steps": _steps(tracks, units),
         "msd": None if of_cells else _msd(tracks),
-        "corrections": {
-            "file": steps,
-            "header": [f"version {corrections.VERSION}", f"tracks {corrections.fingerprint(tracks)}"],
-            "command": shlex.join(["e2e-track", "edit", name, steps, "--report"]),
-        },
+        "doubts": _doubts(tracks),
+        "corrections": _corrections(tracks, name),
+    }
+
+
+def _ticks(tracks: TrackGraph, frames: range, units: Units) -> np.ndarray:
+    """Each frame's time in typical intervals. The table's times count unless the user gave another pace."""
+    calibration, times = Calibration.from_record(tracks.settings), numbers(tracks, "time_s")
+    if times is not None and units.has_time:
+        calibration = calibration.with_times(tracks.columns["frame"], times, "the table")
+        calibration = calibration.overridden(interval=units.frame)
+    return calibration.ticks(frames or [frames.start])
+
+
+def _doubts(tracks: TrackGraph) -> dict[str, Any]:
+    found = doubts(tracks)
+    listed = found.groupby("birth").head(MOST_DOUBTS)
+    columns = {name: _plain(listed[name].to_numpy()) for name in ("row", "birth", "score")}
+    return columns | {"total": len(found), "doubtful": DOUBTFUL, "scored": "link_score" in tracks.columns}
+
+
+def _corrections(tracks: TrackGraph, name: str) -> dict[str, Any]:
+    steps, ids = beside(name, "corrections").name, corrections.fingerprint(tracks)
+    # Another video's tracks, or these after an edit, may have the same ids.
+    places = np.column_stack([tracks.columns["y"], tracks.columns["x"]]).astype("<f4").round(1)
+    earlier = repr(tracks.settings.get("corrections")).encode()
+    return {
+        "file": steps,
+        "version": corrections.VERSION,
+        "tracks": ids,
+        "key": f"deeptrack-e2e {ids} {zlib.crc32(places.tobytes() + earlier):08x}",
+        "grammar": corrections.GRAMMAR,
+        "command": shlex.join(["e2e-track", "edit", name, steps, "--report"]),
     }
 
 
@@ -78,14 +111,12 @@ def _rows(tracks: TrackGraph, frames: range, grain: float) -> dict[str, Any]:
     """Times and places are whole numbers and differences from the row before, which compress well."""
     columns = {axis: np.nan_to_num(tracks.columns[axis].astype(float)) / grain for axis in "yx"}
     columns["time"] = (tracks.columns["frame"] - frames.start) / frames.step
-    score = numbers(tracks, "link_score")
     return {
         name: np.diff(values.round().astype(np.int64), prepend=0).tolist() for name, values in columns.items()
     } | {
         "grain": grain,
         "filled": filled_in(tracks).astype(int).tolist(),
         "area": _plain(numbers(tracks, "area")),
-        "linkScore": None if score is None else _plain(score.round(2)),
     }
 
 

@@ -1,6 +1,7 @@
 """One page that holds the video, the tracks and the code that shows them."""
 
 import json
+import re
 import zlib
 from base64 import b64encode
 from hashlib import sha256
@@ -19,7 +20,10 @@ from deeptrack_e2e.io.atomic import atomic, check_output
 from deeptrack_e2e.report.content import content
 from deeptrack_e2e.report.footage import Footage, files_among, open_footage
 
-_SCRIPTS = ("dom", "data", "editing", "viewer", "charts", "figures", "pedigree", "doubts", "panels", "app")
+_SCRIPTS = (
+    "dom", "data", "editing", "steps", "saving", "viewer", "exports", "charts", "pedigree", "figures",
+    "doubts", "panels", "controls", "app",
+)  # fmt: skip
 PICTURE_BYTES, MOST_PICTURES = 24 * 2**20, 3000
 _LONGEST_SIDE = 2048
 _QUALITIES = (90, 80, 65, 50, 35, 25)
@@ -34,7 +38,7 @@ def save_report(tracks: TrackGraph, video: Any, path: Path, name: str) -> None:
     packed = zlib.compress(
         json.dumps(data | {"shrunk": shrunk}, separators=(",", ":"), allow_nan=False).encode(), 4
     )
-    script = "".join(_asset(f"{each}.js") for each in _SCRIPTS)
+    script = _script()
     page = Template(_asset("page.html")).substitute(
         title=escape(name),
         style=_asset("page.css"),
@@ -45,6 +49,12 @@ def save_report(tracks: TrackGraph, video: Any, path: Path, name: str) -> None:
     )
     with atomic(path) as scratch:
         scratch.write_bytes(page.encode(errors="replace"))
+
+
+def _script() -> str:
+    """The modules as one script, since a page that is opened as a file can't import any."""
+    modules = "".join(_asset(f"{each}.js") for each in _SCRIPTS)
+    return '"use strict";\n' + re.sub(r"^(import .*\n|export )", "", modules, flags=re.MULTILINE)
 
 
 def _asset(name: str) -> str:

@@ -1,24 +1,36 @@
-// What is shown and chosen, and what each control does.
+// What is shown and chosen.
+
+import { connect } from "./controls.js";
+import { loadData } from "./data.js";
+import { byId, clamp } from "./dom.js";
+import { Doubts } from "./doubts.js";
+import { Editor, Refusal } from "./editing.js";
+import { drawFigures } from "./figures.js";
+import { showChosen, showRecord, showResults, showSteps } from "./panels.js";
+import { Saving } from "./saving.js";
+import { outcome, stepText } from "./steps.js";
+import { Viewer } from "./viewer.js";
 
 class App {
   constructor(data) {
-    Object.assign(this, { data, time: 0, selected: null, doubt: null, question: null, playing: null, saved: "" });
+    Object.assign(this, { data, time: 0, selected: null, question: null, playing: null, undone: [] });
     this.editor = new Editor(data);
     this.viewer = new Viewer(this);
     this.doubts = new Doubts(this);
+    this.saving = new Saving(this);
     byId("scrubber").max = data.frames.count - 1;
     showRecord(data);
     this.refresh();
-    this.connectControls();
-    this.connectCorrections();
-    this.connectKeys();
+    this.saving.restore();
+    connect(this);
   }
 
   refresh() {
     showResults(this);
     showSteps(this);
-    this.doubts.refresh();
+    this.saving.show();
     this.redrawFigures();
+    this.doubts.refresh();
   }
 
   redrawFigures() {
@@ -51,13 +63,14 @@ class App {
     for (const node of document.querySelectorAll(".chosen")) node.classList.remove("chosen");
     for (const node of document.querySelectorAll(`[data-track="${track}"]`)) node.classList.add("chosen");
     byId("delete-point").disabled = track === null || this.editor.rowAt(track, this.time) === undefined;
+    byId("fine").disabled = !this.doubts.shown;
     this.viewer.draw();
   }
 
   // A click on a track either answers the open question or chooses the track.
   pick(track) {
     if (!this.question) this.select(track);
-    else if (track !== null) this.question(track);
+    else if (track !== null) this.question.answer(track);
   }
 
   // Picks a track, and goes to its point that is nearest in time.
@@ -69,44 +82,57 @@ class App {
   }
 
   inspect(doubt) {
-    this.doubt = doubt;
     this.pause();
-    this.select(this.editor.owner[doubt.row]);
+    this.select(doubt.track);
     this.viewer.closeUp();
     this.viewer.follow(doubt.row, 0);
     this.seek(this.data.rows.time[doubt.row]);
   }
 
+  // Any message ends an open question, which would otherwise wait unseen.
   say(text) {
+    this.ask(null);
     Object.assign(byId("message"), { textContent: text, hidden: !text });
   }
 
-  ask(answer, text = "") {
-    this.question = answer;
-    byId("marks").style.cursor = answer ? "crosshair" : "";
-    this.say(text && `${text} Esc cancels.`);
+  // A question waits for a second track. The video stands still, and the question stays in sight.
+  ask(question) {
+    this.question = question;
+    if (question) this.pause();
+    for (const id of ["join", "swap", "set-mother"]) byId(id).ariaPressed = String(id === question?.button);
+    byId("marks").style.cursor = question ? "crosshair" : "";
+    Object.assign(byId("message"), { textContent: `${question?.text} Esc cancels.`, hidden: !question });
   }
 
-  correct(...steps) {
+  correct(step, undone = []) {
+    let orphans;
+    this.pause();
     try {
-      this.editor.act(...steps);
+      orphans = this.editor.act(step);
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
-      this.ask(null);
       return this.say(error.message);
     }
+    if (step[0] === "cut") this.selected = step[3];
+    this.adopt(this.editor, undone);
+    this.say(outcome(step, orphans));
+  }
+
+  adopt(editor, undone = []) {
+    Object.assign(this, { editor, undone });
     this.refresh();
+    this.saving.remember();
   }
 
   undo() {
-    this.editor.undo();
-    this.refresh();
+    const step = this.editor.steps.at(-1);
+    this.selected = step[1];
+    this.adopt(new Editor(this.data, this.editor.steps.slice(0, -1)), [...this.undone, step]);
+    this.say(`Took back: ${stepText(step)}`);
   }
 
-  save() {
-    const url = URL.createObjectURL(new Blob([correctionsText(this)], { type: "text/plain" }));
-    html("a", { href: url, download: this.data.corrections.file }).click();
-    this.saved = this.editor.steps.join();
+  redo() {
+    this.correct(this.undone.at(-1), this.undone.slice(0, -1));
   }
 
   pause() {
@@ -116,6 +142,7 @@ class App {
 
   async togglePlay() {
     if (this.playing) return this.pause();
+    this.ask(null);
     const run = (this.playing = {});
     const last = this.data.frames.count - 1;
     const wait = 1000 / clamp(this.data.frames.count / 10, 5, 30);
@@ -126,81 +153,6 @@ class App {
     }
     if (this.playing === run) this.pause();
   }
-
-  connectControls() {
-    onClicks({
-      play: () => this.togglePlay(),
-      back: () => this.seek(this.time - 1),
-      forward: () => this.seek(this.time + 1),
-      "zoom-in": () => this.viewer.zoomBy(1.5),
-      "zoom-out": () => this.viewer.zoomBy(1 / 1.5),
-      "zoom-fit": () => this.viewer.fit(),
-      "next-doubt": () => this.doubts.next(),
-    });
-    byId("scrubber").oninput = (event) => this.seek(Number(event.target.value));
-    byId("brightness").oninput = (event) => (byId("picture").style.filter = `brightness(${2 ** event.target.value})`);
-    for (const id of ["show-marks", "show-trails", "show-ids"]) byId(id).onchange = () => this.viewer.draw();
-    byId("find").onsubmit = (event) => {
-      event.preventDefault();
-      const typed = byId("find-id").value.trim();
-      byId("find-id").blur();
-      if (typed && this.editor.rows.has(Number(typed))) this.visit(Number(typed), this.time);
-      else this.say(`There is no track ${typed}.`);
-    };
-    window.onresize = () => this.redrawFigures();
-  }
-
-  connectCorrections() {
-    const frame = () => this.data.frameAt(this.time);
-    const swap = (other) => {
-      const [one, mine, theirs] = [this.selected, this.editor.unused, this.editor.unused + 1];
-      if (other === one) return;
-      this.correct(["cut", one, frame(), mine], ["cut", other, frame(), theirs], ["join", one, theirs], ["join", other, mine]);
-    };
-    onClicks({
-      cut: () => this.correct(["cut", this.selected, frame(), this.editor.unused]),
-      join: () => this.ask((other) => this.correct(["join", this.selected, other]), `Click the track to join with ${this.selected}, in any frame.`),
-      swap: () => this.ask(swap, `Click the track that was swapped with ${this.selected}, in the first wrong frame.`),
-      "set-mother": () => this.ask((other) => this.correct(["set-parent", this.selected, other]), `Click the mother of ${this.selected}.`),
-      "no-mother": () => this.correct(["set-parent", this.selected, null]),
-      "delete-point": () => this.correct(["delete", this.selected, frame(), frame()]),
-      "delete-track": () => this.correct(["delete", this.selected]),
-      undo: () => this.undo(),
-      save: () => this.save(),
-    });
-    window.onbeforeunload = (event) => {
-      if (this.editor.actions.length && this.editor.steps.join() !== this.saved) event.preventDefault();
-    };
-  }
-
-  connectKeys() {
-    const press = (id) => () => byId(id).click();
-    const keys = {
-      ArrowLeft: (event) => this.seek(this.time - (event.shiftKey ? 10 : 1)),
-      ArrowRight: (event) => this.seek(this.time + (event.shiftKey ? 10 : 1)),
-      Escape: () => (this.question ? this.ask(null) : this.select(null)),
-      " ": press("play"),
-      "+": press("zoom-in"),
-      "=": press("zoom-in"),
-      "-": press("zoom-out"),
-      0: press("zoom-fit"),
-      n: press("next-doubt"),
-    };
-    document.onkeydown = (event) => {
-      const command = event.ctrlKey || event.metaKey;
-      const action = command ? event.key === "z" && press("undo") : !event.altKey && keys[event.key];
-      const itsOwn = event.key === " " && event.target.matches("button, summary, [type=checkbox]");
-      if (!action || itsOwn || event.target.matches("#find-id, #brightness")) return;
-      event.preventDefault();
-      action(event);
-    };
-    // Left focused by a click, a button would take the space bar, and a second press would repeat a correction.
-    document.onclick = (event) => event.detail && event.target.closest("button")?.blur();
-  }
-}
-
-function onClicks(actions) {
-  for (const [id, action] of Object.entries(actions)) byId(id).onclick = action;
 }
 
 const ready = loadData().then((data) => new App(data));

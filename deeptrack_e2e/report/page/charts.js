@@ -1,5 +1,10 @@
 // Axes, curves and bars in SVG.
 
+import { byId, clamp, fill, html, largest, svg } from "./dom.js";
+import { exportButtons } from "./exports.js";
+
+const REACH = 14; // screen pixels from a curve within which a click is on it
+
 class Axis {
   constructor({ low = 0, high, label, log = false, whole = false }, start, end) {
     Object.assign(this, { low, high: high > low ? high : low + 1, label, log, whole, start, end });
@@ -32,11 +37,22 @@ class Axis {
 
 const tickText = (value) => value.toLocaleString("en", { maximumSignificantDigits: 6, notation: value >= 1e5 ? "compact" : "standard" });
 
+function distanceToLine([x, y], points) {
+  return -largest(points.map(([fromX, fromY], i) => {
+    const [toX, toY] = points[i + 1] ?? points[i];
+    const [dx, dy] = [toX - fromX, toY - fromY];
+    const along = clamp(((x - fromX) * dx + (y - fromY) * dy) / (dx * dx + dy * dy) || 0, 0, 1);
+    return -Math.hypot(fromX + along * dx - x, fromY + along * dy - y);
+  }));
+}
+
 // A titled card with a plot in it. Without `y`, the plot has rows of its own making, as the pedigree does.
-class Chart {
-  constructor({ id, title, note = "", wide = false, height = wide ? 210 : 170, x, y }) {
-    this.plot = html("div", { class: "plot" });
-    const caption = html("figcaption", {}, html("h2", {}, title), html("span", { class: "quiet" }, note));
+// `table` gives its numbers, as a header and rows.
+export class Chart {
+  constructor(data, { id, title, note = "", wide = false, height = wide ? 210 : 170, x, y, table }) {
+    Object.assign(this, { title, table, plot: html("div", { class: "plot" }), lines: new Map() });
+    const exports = exportButtons(this, data.corrections.file.replace(/corrections\.txt$/, id));
+    const caption = html("figcaption", {}, html("h2", {}, title), exports, html("span", { class: "quiet" }, note));
     const holder = html("div", { class: y ? "" : "scrolls" }, this.plot);
     byId("figures").append(html("figure", { id, class: `card ${wide ? "wide" : ""}` }, caption, holder));
     this.plot.style.height = `${height}px`;
@@ -44,7 +60,7 @@ class Chart {
     [this.top, this.bottom] = y ? [8, height - 34] : [36, height];
     this.x = new Axis(x, 58, width - 14);
     this.y = y && new Axis(y, this.bottom, this.top);
-    this.canvas = svg("svg", { width, height, role: "img", "aria-label": title });
+    this.canvas = svg("svg", { width, height, viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": title });
     this.plot.append(this.canvas);
     this.drawAxes();
   }
@@ -68,8 +84,23 @@ class Chart {
   }
 
   curve(xs, ys, attributes = {}, ...children) {
-    const points = Array.from(xs, (x, i) => `${this.x.at(x)} ${this.y.at(ys[i])}`);
-    this.add(svg("path", { class: "curve", d: points.length ? `M${points.join("L")}` : "", ...attributes }, ...children));
+    const points = Array.from(xs, (x, i) => [this.x.at(x), this.y.at(ys[i])]);
+    const d = points.length ? `M${[points[0], ...points].map((point) => point.join(" ")).join("L")}` : "";
+    const line = svg("path", { class: "curve", d, ...attributes }, ...children);
+    if (line.dataset.track) this.lines.set(line, points);
+    this.add(line);
+  }
+
+  pointAt(event) {
+    const box = this.canvas.getBoundingClientRect();
+    return [event.clientX - box.left, event.clientY - box.top];
+  }
+
+  // What stands for a track under the pointer. A curve is thin, so the nearest one counts.
+  trackAt(event) {
+    const point = this.pointAt(event);
+    const near = [...this.lines].map(([line, points]) => [distanceToLine(point, points), line]).filter(([distance]) => distance < REACH);
+    return near.sort((a, b) => a[0] - b[0])[0]?.[1] ?? event.target.closest("[data-track]");
   }
 
   dots(xs, ys, kind) {
@@ -90,9 +121,15 @@ class Chart {
     Object.assign(cursor.style, { top: `${this.top}px`, height: `${this.bottom - this.top}px` });
     this.plot.append(cursor);
     this.showTime = (time) => (cursor.style.transform = `translateX(${this.x.at(app.data.clockAt(time))}px)`);
+    const highlight = (node) => {
+      this.canvas.querySelector(".near")?.classList.remove("near");
+      node?.classList.add("near");
+    };
+    this.canvas.onpointermove = (event) => highlight(this.trackAt(event));
+    this.canvas.onpointerleave = () => highlight(null);
     this.canvas.onclick = (event) => {
-      const time = app.data.timeAt(this.x.valueAt(event.clientX - this.canvas.getBoundingClientRect().left));
-      const track = event.target.closest("[data-track]")?.dataset.track;
+      const time = app.data.timeAt(this.x.valueAt(this.pointAt(event)[0]));
+      const track = this.trackAt(event)?.dataset.track;
       if (track === undefined) app.seek(time);
       else app.visit(Number(track), time);
     };
@@ -100,7 +137,7 @@ class Chart {
   }
 }
 
-const clockAxis = (data) => ({
+export const clockAxis = (data) => ({
   low: data.clockAt(0),
   high: data.clockAt(data.frames.count - 1),
   label: data.clockLabel,

@@ -1,6 +1,8 @@
 // Unpacks what content.py wrote. Rows are in order of track, and a time is a frame's place in the video.
 
-async function loadData() {
+import { byId } from "./dom.js";
+
+export async function loadData() {
   const bytes = Uint8Array.from(atob(byId("data").textContent), (letter) => letter.charCodeAt(0));
   const data = await new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).json();
   const { rows, frames, outlines, units } = data;
@@ -14,8 +16,8 @@ async function loadData() {
   data.pictures = new Pictures(JSON.parse(byId("pictures").textContent));
   data.place = new Map(data.tracks.id.map((id, place) => [id, place]));
   data.frameAt = (time) => frames.start + time * frames.step;
-  data.clockAt = (time) => data.frameAt(time) * units.tick;
-  data.timeAt = (clock) => Math.round((clock / units.tick - frames.start) / frames.step);
+  data.clockAt = (time) => data.clock[time];
+  data.timeAt = (clock) => data.clock.reduce((best, each, time) => (Math.abs(each - clock) < Math.abs(data.clock[best] - clock) ? time : best), 0);
   data.clockLabel = units.clock === "frame" ? "Frame" : `Time (${units.clock})`;
   return data;
 }
@@ -26,7 +28,7 @@ function running(steps, Kind) {
   return sums;
 }
 
-function outlineOf({ pieces, corners, x, y }, row) {
+export function outlineOf({ pieces, corners, x, y }, row) {
   const path = new Path2D();
   for (let piece = pieces[row - 1] ?? 0; piece < pieces[row]; piece++) {
     const first = corners[piece - 1] ?? 0;

@@ -1,66 +1,53 @@
 // The tracks as they stand after the corrections so far. The rules are those of analysis/editing.py.
 
-class Refusal extends Error {}
+import { largest } from "./dom.js";
 
-class Editor {
-  constructor(data) {
+export class Refusal extends Error {}
+
+export class Editor {
+  // A step is a verb and its numbers, in the order of its line, with null for those left out.
+  constructor(data, steps = []) {
+    const { id, length, mother, motherScore } = data.tracks;
+    let count = 0;
     this.data = data;
-    this.actions = []; // each a list of steps, which are undone together
-    this.replay();
-    this.originalEnds = new Map([...this.rows.values()].flatMap((rows) => [...this.ends(rows)]));
-    this.originalPrevious = this.previous;
-  }
-
-  get steps() {
-    return this.actions.flat().map(([verb, first, second, third]) => {
-      if (verb === "cut") return `cut ${first} at ${second} as ${third}`;
-      if (verb === "join") return `join ${first} ${second}`;
-      if (verb === "set-parent") return `set-parent ${first} to ${second ?? "none"}`;
-      return `delete ${first}${second === undefined ? "" : ` from ${second} to ${third}`}`;
-    });
-  }
-
-  // Takes all of these steps or, if one is refused, none.
-  act(...steps) {
-    this.actions.push(steps);
-    try {
-      this.replay();
-    } catch (error) {
-      this.undo();
-      throw error;
-    }
-  }
-
-  undo() {
-    this.actions.pop();
-    this.replay();
-  }
-
-  replay() {
-    const { id, length, mother } = this.data.tracks;
-    let row = 0;
-    this.rows = new Map(id.map((track, place) => [track, Array.from({ length: length[place] }, () => row++)]));
+    this.rows = new Map(id.map((track, place) => [track, Array.from({ length: length[place] }, () => count++)]));
+    this.original = new Map(this.rows);
     this.mothers = new Map(id.map((track, place) => [track, mother[place]]).filter((pair) => pair[1] >= 0));
+    this.certainty = new Map(id.map((track, place) => [track, motherScore?.[place] ?? null]));
     this.unused = Math.max(largest(id), 0) + 1;
+    this.owner = new Array(count).fill(null);
+    this.previous = new Int32Array(count).fill(-1);
+    this.decided = new Set(); // the rows whose link was made, broken or confirmed
     this.changed = new Set();
-    this.adopted = new Set();
-    for (const [verb, ...numbers] of this.actions.flat()) this[verb === "set-parent" ? "setParent" : verb](...numbers);
-    this.owner = new Array(row).fill(null);
-    this.previous = new Int32Array(row).fill(-1);
-    for (const [track, rows] of this.rows) {
-      rows.forEach((each, place) => {
-        this.owner[each] = track;
-        this.previous[each] = rows[place - 1] ?? -1;
-      });
-    }
+    for (const [track, rows] of this.rows) this.assign(track, rows);
+    this.originalEnds = new Map([...this.rows.values()].flatMap((rows) => [...this.ends(rows)]));
+    this.steps = [];
+    for (const step of steps) this.act(step);
+  }
+
+  // Takes a step, and returns the tracks that it left without a mother. A refused step changes nothing.
+  act(step) {
+    const [verb, ...numbers] = step;
+    const orphans = this[verb === "set-parent" ? "setParent" : verb](...numbers);
+    this.steps.push(step);
+    return orphans ?? [];
+  }
+
+  get edited() {
+    return this.steps.some(([verb]) => verb !== "confirm");
   }
 
   frame(row) {
     return this.data.frameAt(this.data.rows.time[row]);
   }
 
+  rowsOf(track) {
+    if (!this.rows.has(track)) throw new Refusal(`There is no track ${track}.`);
+    return this.rows.get(track);
+  }
+
   start(track) {
-    return this.frame(this.rows.get(track)[0]);
+    return this.frame(this.rowsOf(track)[0]);
   }
 
   measured(rows) {
@@ -76,71 +63,115 @@ class Editor {
     return found.sort((a, b) => this.start(a) - this.start(b));
   }
 
-  // How probable the linker found a cell's mother, or null if it didn't say or the user has decided.
-  motherScore(track) {
-    const place = this.data.place.get(track);
-    const same = !this.adopted.has(track) && this.data.tracks.mother[place] === (this.mothers.get(track) ?? -1);
-    return same ? (this.data.tracks.motherScore?.[place] ?? null) : null;
-  }
-
   join(kept, other) {
     if (kept === other) throw new Refusal("A join takes two different tracks.");
-    const taken = new Set(this.measured(this.rows.get(kept)).map((row) => this.frame(row)));
-    const shared = this.measured(this.rows.get(other)).find((row) => taken.has(this.frame(row)));
+    const taken = new Set(this.measured(this.rowsOf(kept)).map((row) => this.frame(row)));
+    const shared = this.measured(this.rowsOf(other)).find((row) => taken.has(this.frame(row)));
     if (shared !== undefined) {
       throw new Refusal(`${kept} and ${other} are both in frame ${this.frame(shared)}. Cut one, or delete its point there, first.`);
     }
-    const mother = this.mothers.get(this.start(other) < this.start(kept) ? other : kept);
+    const earlier = this.start(other) < this.start(kept) ? other : kept;
+    const mother = this.mothers.get(earlier);
+    this.certainty.set(kept, this.certainty.get(earlier));
     this.mothers.delete(kept);
     this.mothers.delete(other);
     for (const daughter of this.daughters(other)) this.mothers.set(daughter, kept);
     if (mother !== undefined) this.mothers.set(kept, mother);
     const rows = [...this.rows.get(kept), ...this.rows.get(other)];
-    this.rows.delete(other);
-    this.keep(kept, rows.sort((a, b) => this.frame(a) - this.frame(b)));
+    return this.keep([kept, rows.sort((a, b) => this.frame(a) - this.frame(b))], [other, []]);
   }
 
-  cut(track, frame, fresh) {
-    const earlier = this.rows.get(track).filter((row) => this.frame(row) < frame);
-    const later = this.rows.get(track).slice(earlier.length);
+  cut(track, frame, wanted) {
+    const [[earlier, later], fresh] = [this.split(track, frame), wanted ?? this.unused];
     if (!this.measured(earlier).length || !this.measured(later).length) {
       throw new Refusal(`Track ${track} must have points both before frame ${frame} and from it on.`);
     }
-    const start = this.frame(this.measured(later)[0]);
-    for (const daughter of this.daughters(track)) {
-      if (this.start(daughter) > start) this.mothers.set(daughter, fresh);
-    }
+    if (this.rows.has(fresh) || fresh < 1 || fresh >= 2 ** 32) throw new Refusal(`${fresh} is not a free id.`);
+    for (const daughter of this.bornOf(track, later)) this.mothers.set(daughter, fresh);
+    this.certainty.set(fresh, null);
     this.unused = Math.max(this.unused, fresh + 1);
-    this.rows.set(fresh, later);
-    this.keep(track, earlier);
-    this.keep(fresh, later);
+    return this.keep([track, earlier], [fresh, later]);
   }
 
-  delete(track, first = -Infinity, last = Infinity) {
-    this.keep(track, this.rows.get(track).filter((row) => this.frame(row) < first || this.frame(row) > last));
+  swap(one, other, frame) {
+    if (one === other) throw new Refusal("A swap takes two different tracks.");
+    const [[before, after], [othersBefore, othersAfter]] = [this.split(one, frame), this.split(other, frame)];
+    if (!this.measured(after).length || !this.measured(othersAfter).length) {
+      throw new Refusal(`${one} and ${other} must both go on from frame ${frame}.`);
+    }
+    if (!before.length && !othersBefore.length) throw new Refusal(`Neither ${one} nor ${other} is there before frame ${frame}.`);
+    const moved = [...this.bornOf(one, after).map((cell) => [cell, other]), ...this.bornOf(other, othersAfter).map((cell) => [cell, one])];
+    for (const [cell, mother] of moved) if (cell !== one && cell !== other) this.mothers.set(cell, mother);
+    return this.keep([one, [...before, ...othersAfter]], [other, [...othersBefore, ...after]]);
+  }
+
+  delete(track, first, last) {
+    const kept = this.rowsOf(track).filter((row) => this.frame(row) < (first ?? -Infinity) || this.frame(row) > (last ?? Infinity));
+    if (kept.length === this.rows.get(track).length) throw new Refusal(`Track ${track} has no point there.`);
+    return this.keep([track, kept]);
   }
 
   setParent(daughter, mother) {
+    const born = this.start(daughter);
     if (mother === null) this.mothers.delete(daughter);
-    else if (this.inOrder(mother, daughter)) this.mothers.set(daughter, mother);
+    else if (this.start(mother) < born) this.mothers.set(daughter, mother);
     else throw new Refusal(`A mother must appear before her daughter, but ${mother} doesn't appear before ${daughter}.`);
-    this.adopted.add(daughter);
+    this.certainty.set(daughter, 1);
   }
 
-  // Gives a track these rows, less what no longer holds: filling for a broken link, and lost mothers.
-  keep(track, rows) {
-    const ends = this.ends(rows);
-    const kept = rows.filter((row) => ends.get(row) === this.originalEnds.get(row));
-    if (kept.length) this.rows.set(track, kept);
-    else this.rows.delete(track);
-    this.changed.add(track);
-    for (const [cell, mother] of this.mothers) {
-      if ((cell === track || mother === track) && !this.inOrder(mother, cell)) this.mothers.delete(cell);
+  confirm(track, frame) {
+    const row = this.rowsOf(track).find((each) => this.frame(each) === frame);
+    if (row === undefined) throw new Refusal(`Track ${track} has no point there.`);
+    if (this.previous[row] < 0) this.certainty.set(track, 1);
+    else this.decided.add(row);
+  }
+
+  // Gives each track its rows, less what no longer holds: filling for a broken link, and lost mothers.
+  keep(...changes) {
+    for (const [track] of changes) for (const row of this.rows.get(track) ?? []) this.owner[row] = null;
+    for (const [track, rows] of changes) {
+      const ends = this.ends(rows);
+      const kept = rows.filter((row) => ends.get(row) === this.originalEnds.get(row));
+      kept.forEach((row, place) => this.previous[row] === (kept[place - 1] ?? -1) || this.decided.add(row));
+      this.assign(track, kept);
+      this.changed.add(track);
     }
+    const touched = (pair) => changes.some(([track]) => pair.includes(track));
+    const orphans = [...this.mothers].filter((pair) => touched(pair) && !this.inOrder(...pair)).map(([cell]) => cell);
+    for (const cell of orphans) {
+      this.mothers.delete(cell);
+      this.certainty.set(cell, null);
+    }
+    return orphans.filter((cell) => this.rows.has(cell));
   }
 
-  inOrder(mother, daughter) {
-    return this.rows.has(mother) && this.rows.has(daughter) && this.start(mother) < this.start(daughter);
+  assign(track, rows) {
+    if (rows.length) this.rows.set(track, rows);
+    else this.rows.delete(track);
+    rows.forEach((row, place) => {
+      this.owner[row] = track;
+      this.previous[row] = rows[place - 1] ?? -1;
+    });
+  }
+
+  split(track, frame) {
+    const earlier = this.rowsOf(track).filter((row) => this.frame(row) < frame);
+    return [earlier, this.rows.get(track).slice(earlier.length)];
+  }
+
+  // The daughters that belong to these last rows of a track.
+  bornOf(track, rows) {
+    const start = this.frame(this.measured(rows)[0]);
+    return this.daughters(track).filter((daughter) => this.bears(start, daughter));
+  }
+
+  // A bud is of the cell beside her in her first frame. A dividing cell is gone by then.
+  bears(start, daughter) {
+    return this.data.budding ? start <= this.start(daughter) : start < this.start(daughter);
+  }
+
+  inOrder(daughter, mother) {
+    return this.rows.has(mother) && this.rows.has(daughter) && this.bears(this.start(mother), daughter);
   }
 
   // For each filled-in row, the measured rows before and after it.

@@ -1,6 +1,9 @@
 // The text around the video: results, the chosen track and the corrections.
 
-function showRecord(data) {
+import { byId, counted, fill, html, rounded, term } from "./dom.js";
+import { stepText } from "./steps.js";
+
+export function showRecord(data) {
   const settings = { "report by": `deeptrack-e2e ${data.version}`, ...data.settings };
   fill(byId("settings"), {}, Object.entries(settings).map(([name, value]) => term(name, value)));
   byId("command").textContent = data.corrections.command;
@@ -10,38 +13,34 @@ function showRecord(data) {
   for (const button of document.querySelectorAll(".for-cells")) button.hidden = !data.cells;
 }
 
-function showResults({ data, editor }) {
+export function showResults({ data, editor }) {
   const points = editor.owner.filter((track) => track !== null).length;
   byId("size").textContent = `${counted(editor.rows.size, "track")}, ${counted(points, "point")}, ${counted(data.frames.count, "frame")}`;
-  const lines = data.results.map((line) => html("p", {}, line));
-  if (editor.actions.length) lines.push(html("p", { class: "stale" }, "These figures are from before your corrections."));
-  byId("results").replaceChildren(...lines);
+  byId("results").replaceChildren(...data.results.map((line) => html("p", {}, line)));
+  byId("stale").hidden = !editor.edited;
 }
 
-function showSteps({ editor }) {
-  const steps = editor.steps;
-  byId("steps").replaceChildren(...steps.map((step) => html("li", {}, step)));
+export function showSteps({ editor, undone }) {
+  const { steps } = editor;
+  byId("steps").replaceChildren(...steps.map((step) => html("li", {}, stepText(step))));
   byId("no-steps").hidden = steps.length > 0;
-  byId("how").hidden = byId("undo").disabled = byId("save").disabled = !steps.length;
+  byId("how").hidden = byId("undo").disabled = !steps.length;
+  byId("redo").disabled = !undone.length;
   byId("steps").parentNode.scrollTop = byId("steps").parentNode.scrollHeight;
 }
 
-function correctionsText({ data: { corrections }, editor }) {
-  const comment = `# Apply with: ${corrections.command.replace(/\s/g, " ")}`;
-  return [comment, ...corrections.header, "", ...editor.steps, ""].join("\n");
-}
-
-function showChosen(app) {
+export function showChosen(app) {
   const { selected: track, editor, data } = app;
   byId("hint").hidden = track !== null;
   byId("chosen").hidden = track === null;
+  for (const button of byId("actions").children) button.disabled = track === null;
   if (track === null) return;
   const rows = editor.rows.get(track);
   const link = (text, go) => html("button", { click: go }, String(text));
   const toRow = (row) => link(editor.frame(row), () => app.seek(data.rows.time[row]));
   const toTrack = (other) => link(other, () => app.visit(other, app.time));
   const facts = [term("Frames", toRow(rows[0]), "to ", toRow(rows.at(-1)))];
-  const [mother, daughters, score] = [editor.mothers.get(track), editor.daughters(track), editor.motherScore(track)];
+  const [mother, daughters, score] = [editor.mothers.get(track), editor.daughters(track), editor.certainty.get(track)];
   if (mother !== undefined) facts.push(term("Mother", toTrack(mother), score === null ? "" : `(${Math.round(100 * score)}%)`));
   if (daughters.length) facts.push(term("Daughters", daughters.map(toTrack)));
   byId("chosen-name").textContent = `${data.cells ? "Cell" : "Track"} ${track}`;
@@ -64,7 +63,7 @@ function statistics({ data: { summary, place, units, cells }, editor }, track) {
     ["Confined within", "confinement_radius", pixel, length],
   ];
   const value = (column) => summary[column]?.[place.get(track)] ?? null;
-  const wanted = [["Gaps", "gaps", 1, ""], ...(cells ? [...(editor.actions.length ? [] : descent), ...growth] : motion)];
+  const wanted = [["Gaps", "gaps", 1, ""], ...(cells ? [...(editor.edited ? [] : descent), ...growth] : motion)];
   const known = (column) => value(column) !== null && !(column === "noise" && value(column) === 0);
   const facts = wanted.filter(([, column]) => known(column)).map(([name, column, factor, unit]) => {
     const error = value(`${column}_error`);

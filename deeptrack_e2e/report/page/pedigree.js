@@ -1,9 +1,11 @@
 // The lineage tree: a line for each cell's life, which leaves her mother's at her birth.
 
+import { Chart, clockAxis } from "./charts.js";
+import { clamp, colour, svg } from "./dom.js";
+
 const MOST_CELLS = 2000;
 const MOST_LONERS = 100;
 const ROW_HEIGHT = 12;
-const DOUBTFUL = 0.8;
 
 // Families from the top down. The youngest daughter lies next to her mother, so that no lines cross.
 function pedigreeOrder(editor) {
@@ -21,14 +23,16 @@ function pedigreeOrder(editor) {
   return order;
 }
 
-function pedigreeFigure(app) {
+export function pedigreeFigure(app) {
   const { editor, data } = app;
   if (!data.lineage && !editor.mothers.size) return;
   const order = pedigreeOrder(editor);
   const part = order.length < editor.rows.size ? `${order.length} of ${editor.rows.size} cells; ` : "";
   const note = `${part}click a cell to see her; a dashed birth is doubtful`;
   const height = 42 + order.length * ROW_HEIGHT;
-  const chart = new Chart({ id: "pedigree", title: "Pedigree", note, wide: true, height, x: clockAxis(data) });
+  const life = ([cell, rows]) => [cell, editor.mothers.get(cell), editor.certainty.get(cell), editor.frame(rows[0]), editor.frame(rows.at(-1))];
+  const table = () => [["Cell", "Mother", "Probability", "First frame", "Last frame"], ...[...editor.rows].map(life)];
+  const chart = new Chart(data, { id: "pedigree", title: "Pedigree", note, wide: true, height, x: clockAxis(data), table });
   const level = new Map(order.map((cell, place) => [cell, chart.top + (place + 0.5) * ROW_HEIGHT]));
   const span = (cell) => [0, -1].map((end) => chart.x.at(data.clockAt(data.rows.time[editor.rows.get(cell).at(end)])));
   for (const cell of order) {
@@ -41,9 +45,13 @@ function pedigreeFigure(app) {
   }
   for (const cell of order.filter((each) => editor.mothers.has(each))) {
     const [mother, [left]] = [editor.mothers.get(cell), span(cell)];
-    const kind = (editor.motherScore(cell) ?? 1) < DOUBTFUL ? "birth doubtful" : "birth";
+    const kind = (editor.certainty.get(cell) ?? 1) < data.doubts.doubtful ? "birth doubtful" : "birth";
     const d = `M${Math.min(left, span(mother)[1])} ${level.get(mother)}H${left}V${level.get(cell)}`;
     chart.add(svg("path", { class: kind, d, "pointer-events": "none" }));
   }
+  chart.include = (cell) => {
+    const [holder, y] = [chart.plot.parentNode, level.get(cell)];
+    if (y !== undefined) holder.scrollTop = clamp(holder.scrollTop, y + 2 * ROW_HEIGHT - holder.clientHeight, y - 2 * ROW_HEIGHT);
+  };
   return chart.followClock(app);
 }

@@ -1,9 +1,12 @@
 // The video with its marks, and zooming, dragging and clicking in it.
 
+import { outlineOf } from "./data.js";
+import { byId, clamp, colour } from "./dom.js";
+
 const TRAIL = 20;
 const MOST_ZOOM = 200;
 
-class Viewer {
+export class Viewer {
   constructor(app) {
     this.app = app;
     this.data = app.data;
@@ -200,7 +203,7 @@ class Viewer {
     }
     if (row === undefined) return;
     const mother = editor.rowAt(editor.mothers.get(selected), time);
-    const origin = this.app.doubt?.row === row && editor.previous[row] >= 0 ? editor.previous[row] : mother;
+    const origin = this.app.doubts.current?.row === row && editor.previous[row] >= 0 ? editor.previous[row] : mother;
     if (origin !== undefined) this.paintTie(pen, [origin, row], pixel);
     if (!byId("show-marks").checked) return;
     Object.assign(pen, { strokeStyle: "#000a", lineWidth: 4.5 * pixel }).stroke(this.shape(row));
