@@ -16,7 +16,7 @@ masks_option = click.option(
     "--masks",
     type=click.Path(path_type=Path),
     show_default="those of the run",
-    help="A label stack whose labels are the tracks' ids.",
+    help="A label stack whose labels are the tracks' ids. Repainted masks are measured again.",
 )
 
 
@@ -36,6 +36,7 @@ def report(files: tuple[Path, ...], output: Path | None, masks: Path | None, **o
     """
     from deeptrack_e2e.analysis.units import Units
     from deeptrack_e2e.data.calibration import Calibration
+    from deeptrack_e2e.io.lengths import in_pixels
     from deeptrack_e2e.report.sources import gather
     from deeptrack_e2e.tracks import Tracks
 
@@ -47,7 +48,10 @@ def report(files: tuple[Path, ...], output: Path | None, masks: Path | None, **o
     sources = gather(path, masks, files[0] if len(files) == 2 else None)
     extras.check(output, sources.files)
     interval = Calibration().overridden(None, options.pop("fps"), options.pop("interval")).frame_interval
-    units = Units.of(sources.tracks, options.pop("pixel_size"), interval and 1 / interval)
+    pixel_size = options.pop("pixel_size")
+    if pixel_size and pixel_size > 0:
+        sources = replace(sources, tracks=in_pixels(sources.tracks, pixel_size))
+    units = Units.of(sources.tracks, pixel_size, interval and 1 / interval)
     given = {option: value for option, value in options.items() if value is not None}
     settings = sources.tracks.settings | {
         "pixel_size": units.pixel if units.has_length else None,

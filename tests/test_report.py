@@ -435,3 +435,14 @@ def test_the_command_finds_the_video_and_refuses_another(run, tmp_path):
     assert (tmp_path / "cells.report.html").read_text("utf-8").count('"/9j/') == 12  # how a JPEG starts
     assert pd.read_csv("cells.summary.csv").duration_s.max() == 1100
     assert (tmp_path / "cells.overlay.mp4").exists()
+
+
+@chromium_only
+def test_positions_in_microns_are_drawn_in_the_videos_pixels(show, run):
+    tifffile.imwrite("video.tif", ramp().astype("uint8"))
+    pd.DataFrame({"frame": range(12), "particle": 1, "y_um": 25, "x_um": 45}).to_csv("spot.csv", index=False)
+    assert "give --pixel-size" in run("report", "video.tif", "spot.csv").output
+    assert run("report", "video.tif", "spot.csv", "--pixel-size", 0.5).exit_code == 0
+    report = show("spot.report.html")
+    report.choose(50, 90)
+    assert report.text("#chosen-name") == "Track 1"

@@ -17,7 +17,9 @@ log = logging.getLogger("deeptrack_e2e")
 
 def edit(tracks: TrackGraph, corrections: Corrections) -> TrackGraph:
     """The tracks after every step. Nothing is measured again, and `tracks` stays as it is."""
-    if corrections.fingerprint not in (None, fingerprint(tracks)):
+    settings = dict(tracks.settings)
+    unpainted = settings.pop("painted_over", {}).get("tracks")
+    if corrections.fingerprint not in (None, unpainted, fingerprint(tracks)):
         raise InputError(
             f"{corrections.source} was made for other tracks, whose ids differ; give the file that its "
             "report showed, or remove its 'tracks' line to apply it anyway"
@@ -28,8 +30,10 @@ def edit(tracks: TrackGraph, corrections: Corrections) -> TrackGraph:
             getattr(editor, step.verb.replace("-", "_"))(*step.numbers)
         except InputError as error:
             raise InputError(f"{step.where}: can't {step.text}: {error}") from error
-    done = [*tracks.settings.get("corrections", []), *(step.text for step in corrections.steps)]
-    return replace(editor.result(), settings=tracks.settings | {"corrections": done})
+    done = [*settings.get("corrections", []), *(step.text for step in corrections.steps)]
+    result = editor.result()
+    counts = {key: n for key, n in (("tracks", result.count), ("points", len(result))) if key in settings}
+    return replace(result, settings=settings | counts | {"corrections": done})
 
 
 class Editor:

@@ -82,13 +82,14 @@ def _corrections(tracks: TrackGraph, name: str) -> dict[str, Any]:
     # Another video's tracks, or these after an edit, may have the same ids.
     places = np.column_stack([tracks.columns["y"], tracks.columns["x"]]).astype("<f4").round(1)
     earlier = repr(tracks.settings.get("corrections")).encode()
+    painted = ["--masks", note["masks"]] if (note := tracks.settings.get("painted_over")) else []
     return {
         "file": steps,
         "version": corrections.VERSION,
         "tracks": ids,
         "key": f"deeptrack-e2e {ids} {zlib.crc32(places.tobytes() + earlier):08x}",
         "grammar": corrections.GRAMMAR,
-        "command": shlex.join(["e2e-track", "edit", name, steps, "--report"]),
+        "command": shlex.join(["e2e-track", "edit", name, steps, *painted, "--report"]),
     }
 
 

@@ -13,6 +13,7 @@ from deeptrack_e2e.analysis.paths import timeline
 from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.data.video import Video
 from deeptrack_e2e.errors import InputError
+from deeptrack_e2e.io.lengths import in_pixels, is_in_microns
 from deeptrack_e2e.io.selection import is_mask_file
 from deeptrack_e2e.io.video import open_video
 from deeptrack_e2e.report.marks import grey_levels
@@ -59,11 +60,30 @@ def open_footage(tracks: TrackGraph, video: Any) -> Iterator[Footage]:
     if video is None:
         yield Footage(tracks, None)
         return
-    selection = dict(tracks.settings.get("selection") or {})
-    if is_mask_file(selection.get("roi")):
-        del selection["roi"]  # the file may be gone, and the whole frame shows the region too
-    with open_video(video, **({} if isinstance(video, Video) else selection)) as opened:
+    with open_tracked(tracks, video) as opened:
         yield Footage(tracks, opened)
+
+
+def open_tracked(tracks: TrackGraph, video: Any, whole: bool = False, **changes: Any) -> Video:
+    """A video with the selection that the tracks were found in, or with `whole` all its frames and pixels."""
+    selection = dict(tracks.settings.get("selection") or {}) | changes
+    if whole or is_mask_file(selection.get("roi")):
+        selection.pop("roi", None)  # the file may be gone, and the whole frame shows the region too
+    if whole:
+        selection.pop("frames", None)
+    return open_video(video, **({} if isinstance(video, Video) else selection))
+
+
+def in_view(tracks: TrackGraph, video: Any) -> TrackGraph:
+    """Tracks in µm are drawn on a video in its pixels."""
+    if video is None or not is_in_microns(tracks):
+        return tracks
+    with open_tracked(tracks, video) as opened:
+        if not opened.calibration.pixel_size:
+            raise InputError(
+                f"the positions are in µm, and {opened.name} states no pixel size; give --pixel-size"
+            )
+        return in_pixels(tracks, opened.calibration.pixel_size)
 
 
 def files_among(video: Any) -> list[Path]:

@@ -18,7 +18,7 @@ from tqdm import tqdm
 from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.io.atomic import atomic, check_output
 from deeptrack_e2e.report.content import content
-from deeptrack_e2e.report.footage import Footage, files_among, open_footage
+from deeptrack_e2e.report.footage import Footage, files_among, in_view, open_footage
 
 _SCRIPTS = (
     "dom", "data", "editing", "steps", "saving", "viewer", "exports", "charts", "pedigree", "figures",
@@ -32,6 +32,7 @@ _QUALITIES = (90, 80, 65, 50, 35, 25)
 def save_report(tracks: TrackGraph, video: Any, path: Path, name: str) -> None:
     """See `Tracks.save_report`."""
     check_output(path, files_among(video), ".html")
+    tracks = in_view(tracks, video)
     with open_footage(tracks, video) as footage:
         data = content(tracks, footage, name)
         pictures, shrunk = _pictures(footage)

@@ -16,7 +16,7 @@ from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.io.atomic import atomic, check_output
 from deeptrack_e2e.io.formats.table import rows_by_frame
-from deeptrack_e2e.report.footage import Footage, files_among, open_footage
+from deeptrack_e2e.report.footage import Footage, files_among, in_view, open_footage
 from deeptrack_e2e.report.marks import colour, outlines, ring_radius
 
 _SIDES = (960, 1920)  # of the longer side
@@ -28,6 +28,7 @@ _SHIFT = 4  # OpenCV's fractional bits
 def save_movie(tracks: TrackGraph, video: Any, path: Path) -> None:
     """See `Tracks.save_overlay`."""
     check_output(path, files_among(video), ".mp4")
+    tracks = in_view(tracks, video)
     with open_footage(tracks, video) as footage, atomic(path) as scratch:
         if not footage.frames:
             raise InputError("these tracks have no frames to make a movie of")
