@@ -29,6 +29,12 @@ _CONNECTING_SECONDS = 10
 @click.option(
     "--model", metavar="NAME|FILE", show_default=registry.DEFAULT, help="A zoo name or a .keras file."
 )
+@click.option(
+    "--segmenter",
+    metavar="cellpose|stardist|FILE.py:NAME",
+    help="Find the cells with this package, or a function from an image to labels.",
+)
+@click.option("--segmenter-model", metavar="NAME|PATH", help="Cellpose's or StarDist's model.")
 @click.option("--diameter", type=float, show_default="estimated", help="The objects' width in pixels.")
 @click.option(
     "--polarity",

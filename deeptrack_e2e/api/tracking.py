@@ -1,7 +1,7 @@
 """From videos to their tracks."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from os import PathLike
 from typing import Any
 
@@ -33,6 +33,8 @@ def track(
     tracking_range: int | None = None,
     fill_gaps: bool | None = None,
     apr_error: float | None = None,
+    segmenter: str | Callable[[Any], Any] | None = None,
+    segmenter_model: str | PathLike[str] | None = None,
     detector: Detector | None = None,
     linker: Linker | None = None,
     settings_from: Tracks | str | PathLike[str] | None = None,
@@ -56,6 +58,9 @@ def track(
         tracking_range: Of cells: how many frames a local track reaches each way.
         fill_gaps: Whether missed frames get interpolated rows. By default cells do, and particles don't.
         apr_error: Of a graph network: how far the image may vary within a node, in units of its noise.
+        segmenter: "cellpose", "stardist", or a function from an image (H, W) to labels, to find the cells.
+            The model, by default `cells`, then only follows them.
+        segmenter_model: The name of Cellpose's or StarDist's model, or its file or folder.
         detector: One of your own, in place of the model's, and so is `linker`.
         settings_from: Earlier tracks, or their file, whose settings take the place of the estimates.
         progress: Whether to show a progress bar, in a terminal.

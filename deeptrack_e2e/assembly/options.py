@@ -1,5 +1,6 @@
 """What the user may decide in place of the estimates."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
 from os import PathLike
 from pathlib import Path
@@ -21,7 +22,7 @@ class Options:
     """The keywords of `track`, which describes them. None leaves the choice to the video or the model.
 
     Attributes:
-        earlier: The record of the result that `settings_from` names.
+        earlier: The record of the result that `settings_from` names, or the model that a segmenter implies.
     """
 
     diameter: float | None = None
@@ -35,6 +36,8 @@ class Options:
     tracking_range: int | None = None
     fill_gaps: bool | None = None
     apr_error: float | None = None
+    segmenter: str | Callable[[Any], Any] | None = None
+    segmenter_model: str | PathLike[str] | None = None
     detector: Detector | None = None
     linker: Linker | None = None
     earlier: dict[str, Any] = field(default_factory=dict)
@@ -56,7 +59,15 @@ class Options:
     ) -> tuple[Self, dict[str, Any]]:
         """From keywords of `track`, the options, and the others: the selection."""
         own = {each.name: keywords.pop(each.name) for each in fields(cls) if each.name in keywords}
-        return cls(**own, earlier={} if settings_from is None else _record_of(settings_from)), keywords
+        earlier = {} if settings_from is None else _record_of(settings_from)
+        if own.get("segmenter") is not None:
+            earlier = {"model": "yeast" if own.get("lineage") == "budding" else "cells"} | earlier
+        elif earlier.get("segmenter"):
+            # A result that someone sent must not make us run the code that it names.
+            raise InputError(
+                f"those settings are of the segmenter {earlier['segmenter']}; give --segmenter too"
+            )
+        return cls(**own, earlier=earlier), keywords
 
     def merged(self) -> Self:
         """With the earlier result's value for each option that was not given."""

@@ -34,7 +34,9 @@ def pipeline_for(network: Network, given: Options) -> Pipeline:
 
 def _refuse_idle_options(network: Network, given: Options) -> None:
     if given.detector:
-        given.refuse("diameter", "polarity", "apr_error", kind="a detector of your own")
+        given.refuse("diameter", "polarity", "apr_error", "segmenter", kind="a detector of your own")
+    if given.segmenter is None:
+        given.refuse("segmenter_model", kind="a run without --segmenter")
     if given.linker:
         names = "search_range", "memory", "threshold", "link_by", "similarity", "tracking_range"
         given.refuse(*names, kind="a linker of your own")
@@ -43,13 +45,18 @@ def _refuse_idle_options(network: Network, given: Options) -> None:
     if isinstance(network.spec, CellSpec):
         given.refuse("polarity", "link_by", kind="a model of cells")
         return
-    given.refuse("similarity", "tracking_range", kind="a model of particles")
+    given.refuse("similarity", "tracking_range", "segmenter", kind="a model of particles")
     if given.merged().lineage == "budding" and not given.detector:
         raise InputError("buds are told by their size, so --lineage budding needs a model of cells")
 
 
 def _detector(network: Network, given: Options) -> Detector:
     options, earlier = given.merged(), given.earlier
+    if given.segmenter is not None:
+        from deeptrack_e2e.detection.segmenters import SegmenterDetector
+
+        model = (options if given.segmenter == earlier.get("segmenter") else given).segmenter_model
+        return SegmenterDetector(given.segmenter, None if model is None else str(model), given.diameter)
     if isinstance(network.spec, CellSpec):
         from deeptrack_e2e.detection.cells.detector import CellDetector
 

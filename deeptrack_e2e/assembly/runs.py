@@ -28,7 +28,11 @@ def track_with(
     with open_video(source, **selection) as video:
         tracks = pipeline_for(network, options).run(video, workers)
     if not len(tracks):
-        remedy = "" if options.detector else "; if it has some, give --diameter or lower --threshold"
+        remedy = (
+            ""
+            if options.detector or options.segmenter
+            else "; if it has some, give --diameter or lower --threshold"
+        )
         tracks.settings["warnings"].append(f"no objects were found in {video.name}{remedy}")
     return Tracks(tracks.columns, {"model": name} | tracks.settings, tracks.masks)
 

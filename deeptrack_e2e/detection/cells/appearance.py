@@ -18,7 +18,8 @@ from deeptrack_e2e.runtime.network import Network
 
 # One of the model's own cells stands for a missed one if at most this share of it is under given masks.
 _COVERED = 0.3
-_SIZED_FRAMES = 8
+# Few, since a segmenter may take minutes for each.
+_SIZED_FRAMES = 4
 
 
 @dataclass(frozen=True, kw_only=True)
