@@ -16,7 +16,12 @@ from deeptrack_e2e.data.video import Timeline
 from deeptrack_e2e.io.placing import in_source
 from deeptrack_e2e.linking.gaps import with_gaps_filled
 from deeptrack_e2e.linking.ids import IdLinker
+from deeptrack_e2e.linking.lineage.budding import NECK
 from deeptrack_e2e.linking.lineage.parents import with_lineage
+from deeptrack_e2e.linking.motion.linker import MotionLinker
+from deeptrack_e2e.linking.overlap.relinking import Limits
+from deeptrack_e2e.linking.stage import STAGE, Registered, with_stage
+from deeptrack_e2e.linking.symmetric.linker import SymmetricLinker
 from deeptrack_e2e.linking.table import LinkedTable
 from deeptrack_e2e.linking.windows import link_windows
 from deeptrack_e2e.runtime.batches import Workers, detect_all
@@ -40,9 +45,11 @@ class Pipeline:
         keep_ids = isinstance(self.linker, IdLinker)
         if keep_ids:
             tracks = tracks.take(np.lexsort((tracks.columns["particle"], tracks.columns["frame"])))
-        tracks = with_lineage(tracks, self.lineage, _view(video, settings), keep_ids)
+        tracks = with_lineage(tracks, self.lineage, _view(video, settings), self._limits(tracks), keep_ids)
         if self.fill_gaps:
             tracks = with_gaps_filled(tracks)
+        lent = (*NECK, *STAGE) if tracks.masks is not None else NECK
+        tracks = replace(tracks, columns={n: values for n, values in tracks.columns.items() if n not in lent})
         record = {"lineage": self.lineage, "fill_gaps": self.fill_gaps, "version": __version__}
         return in_source(replace(tracks, settings=tracks.settings | record), video)
 
@@ -54,18 +61,29 @@ class Pipeline:
         threads: int | None = 1,
     ) -> TrackGraph:
         """The tracks of a detector's batches. Only their table grows with the video."""
-        store = DetectionStore(detections)
+        linker = Registered(self.linker) if isinstance(self.linker, MotionLinker) else self.linker
+        # A longest step that the user gives holds for the stage too.
+        registers = getattr(self.linker, "search_range", None) is None
+        store = DetectionStore(with_stage(detections, video.shape) if registers else detections)
         sample = store.sample()
         settings = settings.refitted(sample, video.shape)
         store.rescore = settings.rescored
-        linking = self.linker.fit(settings.rescored(sample), _view(video, settings))
-        table = LinkedTable.of(link_windows(store, self.linker, linking, threads), store, video.shape)
+        linking = linker.fit(settings.rescored(sample), _view(video, settings))
+        table = LinkedTable.of(link_windows(store, linker, linking, threads), store, video.shape)
         if threshold := linking.threshold:
             table.keep(
                 table.confirmed(threshold) & settings.significant(table.columns, table.own_score, threshold)
             )
         record = settings.record() | {"step": table.step} | linking.covering(table.longest).record()
         return TrackGraph(table.columns, record | {"warnings": list(settings.warnings)}, table.masks)
+
+    def _limits(self, tracks: TrackGraph) -> Limits:
+        """Outlines overrule the default linkers. Given ids, baselines and the user's own linker stand."""
+        linker = self.linker
+        if tracks.masks is None or not isinstance(linker, MotionLinker | SymmetricLinker):
+            return Limits()
+        relink = isinstance(linker, MotionLinker) or linker.similarity == "ts+motion"
+        return Limits(relink, tracks.settings["memory"], linker.search_range or np.inf)
 
 
 def _view(video: Timeline, settings: DetectorSettings) -> FieldOfView:

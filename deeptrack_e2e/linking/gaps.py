@@ -10,6 +10,7 @@ from deeptrack_e2e.data.edges import successive_rows
 from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.data.masks import Mask, Masks
 from deeptrack_e2e.data.regions import SHAPE_COLUMNS, shape_of
+from deeptrack_e2e.linking.stage import stage_offsets
 
 # These describe the track or the link, and not the missed object.
 _CARRIED = ("particle", "parent", "parent_score", "link_score")
@@ -32,6 +33,11 @@ def with_gaps_filled(tracks: TrackGraph) -> TrackGraph:
     new["frame"] = columns["frame"][before] + ahead
     for axis in {"z", "y", "x"} & set(columns):
         new[axis] = (columns[axis][before] * (1 - share) + columns[axis][after] * share).round(4)
+    if (stage := stage_offsets(columns, len(tracks))).any():
+        # An unseen object jumps with the stage.
+        now = np.searchsorted(columns["frame"], new["frame"])
+        jumped = stage[now] - stage[before] * (1 - share[:, None]) - stage[after] * share[:, None]
+        new["y"], new["x"] = new["y"] + jumped[:, 0], new["x"] + jumped[:, 1]
     masks = copy(tracks.masks)
     if masks is not None:
         new = _with_masks(new, before, tracks, masks)

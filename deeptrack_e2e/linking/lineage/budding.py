@@ -2,9 +2,12 @@
 
 import numpy as np
 from scipy.sparse import coo_array
+from scipy.special import expit
 
+from deeptrack_e2e.data.edges import successive_rows
 from deeptrack_e2e.data.neighbours import nearest
 from deeptrack_e2e.errors import InputError
+from deeptrack_e2e.linking.stage import stage_offsets
 
 # Columns that a model of yeast may lend: the direction in which it sees each cell's neck.
 NECK = ("neck_y", "neck_x")
@@ -15,6 +18,8 @@ WATCHED = 12
 LARGEST_BUD, RIPE = 0.5, 0.55
 # The log odds of a candidate against no mother, for each of `cues`. Fitted by `benchmarks/calibration.py`.
 WEIGHTS = np.array([0.9, -6.42, -9.42, -7.7, 5.42, 2.03, -2.93, -3.95, -2.2, 3.61, -2.25, 4.43])
+# The log odds that a small newcomer is a cell and no gap between cells, for each of `cell_cues`. Likewise.
+CELL_WEIGHTS = np.array([2.68, -1.86, 0.88, -5.4, -2.74, -1.62])
 
 
 def mothers(
@@ -28,7 +33,10 @@ def mothers(
     cells = Cells(columns, frame_shape)
     bud, candidate = cells.pairs()
     cues, nursed_until = cells.cues(bud, candidate)
-    chance = _shared_out(np.exp(cues @ WEIGHTS), bud, cells.track[candidate], cells.frame[bud], nursed_until)
+    real = expit(cells.cell_cues(bud) @ CELL_WEIGHTS)
+    # A gap must not keep a mother from her real bud either.
+    odds = np.exp(cues @ WEIGHTS) * (real > 0.5)
+    chance = real * _shared_out(odds, bud, cells.track[candidate], cells.frame[bud], nursed_until)
     order = np.lexsort((-chance, bud))
     best = order[np.diff(bud[order], prepend=-1) > 0]
     best = best[np.bincount(bud, chance)[bud[best]] > 0.5]
@@ -45,6 +53,10 @@ class Cells:
         self.stretch = np.sqrt((columns.get("major_axis", 1) + 1) / (columns.get("minor_axis", 1) + 1))
         self.stretch = np.broadcast_to(self.stretch, self.area.shape)
         self.angle = columns.get("orientation", np.zeros_like(self.area))
+        ellipse = np.pi / 4 * columns.get("major_axis", np.nan) * columns.get("minor_axis", np.nan)
+        # A mask's own ellipse has its area, unless it has corners or bays.
+        self.ragged = np.nan_to_num(ellipse / self.area - 1).clip(0, 0.3)
+        self.stage = stage_offsets(columns, len(self.area))
         self.neck = np.stack([columns.get(name, np.zeros_like(self.area)) for name in NECK], axis=-1)
         _, self.first, self.track = np.unique(columns["particle"], return_index=True, return_inverse=True)
         self.grown = np.quantile(self.area, 0.5, weights=self.area, method="inverted_cdf")
@@ -52,14 +64,31 @@ class Cells:
         self._order = np.argsort(self._keys)
 
     def pairs(self) -> tuple[np.ndarray, np.ndarray]:
-        """The first row of each small newcomer, beside each older neighbour."""
-        new = self.first[self.frame[self.first] > self.frame[0]]
-        new = new[self.area[new] < LARGEST_BUD * self.grown]
+        """The first row of each small newcomer, beside each older neighbour, or grown one at the start."""
+        new = self.first[self.area[self.first] < LARGEST_BUD * self.grown]
+        new = new[~self._brought_into_view(new)]
         near = nearest(self.frame, self.position, self.frame[new], self.position[new], CANDIDATES + 1)
         index, rank = np.nonzero(near < len(self.frame))
         bud, other = new[index], near[index, rank]
         older = self.frame[self.first[self.track[other]]] < self.frame[bud]
+        older |= (self.frame[bud] == self.frame[0]) & (self.area[other] > RIPE * self.grown)
         return bud[older], other[older]
+
+    def cell_cues(self, new: np.ndarray) -> np.ndarray:
+        """A bud is round, grows steadily and stays. A gap has corners, wavers, and closes again."""
+        later = self._later(new)
+        seen, growth = later >= 0, np.log(self.area[later] / self.area[new, None])
+        count, could = seen.sum(axis=1), np.minimum(self.frame[-1] - self.frame[new] + 1, WATCHED)
+        shrinking = np.maximum(-np.diff(growth), 0) * seen[:, 1:] * seen[:, :-1]
+        cues = [
+            np.ones(len(new)),
+            10 * (self.ragged[later] * seen).sum(axis=1) / count,
+            np.clip(5 * self._outgrowth(new), -1, 1),
+            1 - count / could,
+            np.minimum(10 * shrinking.sum(axis=1) / count, 1),
+            (np.log(self.stretch[later]) * seen).sum(axis=1) / count,
+        ]
+        return np.column_stack(cues)
 
     def cues(self, bud: np.ndarray, other: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """What speaks for and against each pair, and the last frame in which the bud is still small."""
@@ -93,6 +122,17 @@ class Cells:
         ]
         return np.column_stack(cues), self.frame[bud] + (small * np.arange(WATCHED)).max(axis=1)
 
+    def _outgrowth(self, new: np.ndarray) -> np.ndarray:
+        """How much more each track grew than the colony did meanwhile, as a log, whatever the time step."""
+        source, target = successive_rows(self.track)
+        time = np.unique(self.frame, return_inverse=True)[1]
+        before, after = (
+            np.bincount(time[target], self.area[r], time[-1] + 1) + 1e-9 for r in (source, target)
+        )
+        relative = np.log(self.area) - np.log(after / before).cumsum()[time]
+        usual = np.bincount(self.track, relative) / np.bincount(self.track)
+        return usual[self.track[new]] - relative[new]
+
     def _later(self, rows: np.ndarray) -> np.ndarray:
         """The rows (n, WATCHED) of the same cells from these frames on, or -1."""
         wanted = self._keys[rows, None] + np.arange(WATCHED)
@@ -105,11 +145,18 @@ class Cells:
         turned, stretch = bearing - self.angle[rows], self.stretch[rows]
         return self.radius[rows] / np.hypot(np.cos(turned) / stretch, np.sin(turned) * stretch)
 
-    def _at_edge(self, rows: np.ndarray) -> np.ndarray:
+    def _brought_into_view(self, rows: np.ndarray) -> np.ndarray:
+        """Whether they were out of sight, or cut by the edge, until the stage jumped."""
+        before = np.maximum(np.searchsorted(self.frame, self.frame[rows]) - 1, 0)
+        jump = self.stage[rows] - self.stage[before]
+        return jump.any(axis=1) & (self._at_edge(rows, jump) > 0)
+
+    def _at_edge(self, rows: np.ndarray, jump: np.ndarray | float = 0.0) -> np.ndarray:
         """A grown cell that drifts into view is small and growing too."""
         if self.frame_shape is None:
             return np.zeros(len(rows))
-        margin = np.minimum(self.position[rows], np.subtract(self.frame_shape, 1) - self.position[rows])
+        position = self.position[rows] - jump
+        margin = np.minimum(position, np.subtract(self.frame_shape, 1) - position)
         return margin.min(axis=1) < self.radius[rows]
 
 

@@ -1,11 +1,15 @@
-"""Find the cells that divide in two."""
+"""Finds the divisions in tracks of points, which have no outlines."""
 
 from dataclasses import replace
 
 import numpy as np
 
+from deeptrack_e2e.data.detections import Columns, Detections, positions, stable_features
+from deeptrack_e2e.data.edges import successive_rows
 from deeptrack_e2e.data.neighbours import nearest
+from deeptrack_e2e.data.protocols import FieldOfView
 from deeptrack_e2e.linking.edges import Edges
+from deeptrack_e2e.linking.motion.linker import MotionLinker
 from deeptrack_e2e.linking.motion.model import FactorGraph, MotionModel
 from deeptrack_e2e.linking.motion.points import Points
 
@@ -15,6 +19,18 @@ PRIOR_SEPARATION = 0.6
 PRIOR_LOG_WIDTH = 0.7
 # The number of observed divisions that the prior is worth.
 PRIOR_DIVISIONS = 3.0
+
+
+def divisions_of_points(columns: Columns, view: FieldOfView) -> tuple[np.ndarray, np.ndarray]:
+    """As `divisions`, in a linked table that is in order of frame."""
+    cells = Detections(columns["frame"], positions(columns), features={"stable": stable_features(columns)})
+    fitted = MotionLinker().fit(cells, view)
+    points, (source, target) = fitted.points, successive_rows(columns["particle"])
+    assert points is not None
+    assert fitted.model is not None
+    gap = points.frame[target] - points.frame[source]
+    step = points.position[target] - points.position[source] - gap[:, None] * points.flow[source]
+    return divisions(points, Edges(source, target, gap, step), fitted.model)
 
 
 def divisions(points: Points, links: Edges, model: MotionModel) -> tuple[np.ndarray, np.ndarray]:

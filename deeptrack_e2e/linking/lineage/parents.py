@@ -4,63 +4,66 @@ from dataclasses import replace
 
 import numpy as np
 
-from deeptrack_e2e.data.detections import Detections, positions, stable_features
+from deeptrack_e2e.data.detections import Columns
 from deeptrack_e2e.data.edges import components, successive_rows
 from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.data.protocols import FieldOfView
-from deeptrack_e2e.linking.edges import Edges
-from deeptrack_e2e.linking.lineage.budding import NECK, mothers
-from deeptrack_e2e.linking.lineage.division import divisions
-from deeptrack_e2e.linking.motion.linker import MotionLinker
+from deeptrack_e2e.linking.lineage.budding import mothers
+from deeptrack_e2e.linking.lineage.division import divisions_of_points
+from deeptrack_e2e.linking.overlap.families import by_outlines
+from deeptrack_e2e.linking.overlap.relinking import Limits
 
 LINEAGES = ("none", "division", "budding")
 
 
-def with_lineage(tracks: TrackGraph, lineage: str, view: FieldOfView, keep_ids: bool = False) -> TrackGraph:
-    """Add `parent` and `parent_score` to a table that is in order of frame.
+def with_lineage(
+    tracks: TrackGraph, lineage: str, view: FieldOfView, limits: Limits, keep_ids: bool = False
+) -> TrackGraph:
+    """Check the links of any masks by their outlines, and add `parent` and `parent_score`.
 
     Args:
-        tracks: Without interpolated rows. The necks that a model lent them are used up.
+        tracks: In order of frame, without interpolated rows.
         lineage: In "budding" the mother keeps her id. In "division" both daughters get new ones.
         view: As for linking.
-        keep_ids: Whether a daughter that was taken for her mother keeps that id all the same.
+        limits: What the outlines may decide.
+        keep_ids: Whether the ids stand, and with them any parents that the table has.
     """
-    columns = {name: values for name, values in tracks.columns.items() if name not in NECK}
-    with_necks, tracks = tracks.columns, replace(tracks, columns=columns)
-    if lineage == "none":
+    families, chance = np.empty((0, 3), int), np.empty(0)
+    if len(tracks) and tracks.masks is not None and (limits.relink or lineage == "division"):
+        tracks, families, chance = by_outlines(tracks, limits)
+    elif len(tracks) and lineage == "division":
+        families, chance = divisions_of_points(tracks.columns, view)
+    if lineage == "none" and not limits.relink:
         return tracks
-    child, mother, chance = np.empty(0, int), np.empty(0, int), np.empty(0)
-    if len(tracks) and lineage == "budding":
-        child, mother, chance = mothers(with_necks, view.shape or None)
-    elif len(tracks):
-        tracks, child, mother, chance = _divided(tracks, view, keep_ids)
-    particle = tracks.columns["particle"]
+    columns = dict(tracks.columns)
+    child, mother, chance = families[:, 1:].ravel(), families[:, 0].repeat(2), chance.repeat(2)
+    if lineage == "budding" and len(tracks):
+        child, mother, chance = mothers(columns, view.shape or None)
+    elif lineage == "division" and not keep_ids:
+        columns |= _parted(columns, child, mother)
+    if lineage != "none":
+        columns |= _parents(columns, child, mother, chance, keep_ids and "parent" in columns)
+    return replace(tracks, columns=columns).take(np.lexsort((columns["particle"], columns["frame"])))
+
+
+def _parted(columns: Columns, child: np.ndarray, mother: np.ndarray) -> Columns:
+    """New ids, under which each mother ends before her daughters."""
+    (source, target), link_score = successive_rows(columns["particle"]), columns["link_score"].copy()
+    lasting, link_score[child] = ~np.isin(source, mother), np.nan
+    particle = components(source[lasting], target[lasting], len(link_score)).astype(int) + 1
+    return {"particle": particle, "link_score": link_score}
+
+
+def _parents(
+    columns: Columns, child: np.ndarray, mother: np.ndarray, chance: np.ndarray, given: bool
+) -> Columns:
+    particle = columns["particle"]
     names, track = np.unique(particle, return_inverse=True)
     parent, score = np.full(len(names), -1), np.full(len(names), np.nan, "float32")
-    parent[track[child]], score[track[child]] = particle[mother], chance.round(4)
-    tracks = replace(tracks, columns=tracks.columns | {"parent": parent[track], "parent_score": score[track]})
-    return tracks.take(np.lexsort((particle, tracks.columns["frame"])))
-
-
-def _divided(
-    tracks: TrackGraph, view: FieldOfView, keep_ids: bool
-) -> tuple[TrackGraph, np.ndarray, np.ndarray, np.ndarray]:
-    columns, count = dict(tracks.columns), len(tracks)
-    cells = Detections(columns["frame"], positions(columns), features={"stable": stable_features(columns)})
-    diameter = None
-    if tracks.masks is not None:
-        diameter = view.diameter or 2 * np.sqrt(np.median(columns["area"]) / np.pi)
-    fitted = MotionLinker(diameter=diameter).fit(cells, view)
-    points, (source, target) = fitted.points, successive_rows(columns["particle"])
-    assert points is not None
-    assert fitted.model is not None
-    gap = points.frame[target] - points.frame[source]
-    step = points.position[target] - points.position[source] - gap[:, None] * points.flow[source]
-    families, chance = divisions(points, Edges(source, target, gap, step), fitted.model)
-    child, mother = families[:, 1:].ravel(), families[:, 0].repeat(2)
-    if not keep_ids:
-        lasting = ~np.isin(source, mother)
-        columns["particle"] = components(source[lasting], target[lasting], count).astype(int) + 1
-        columns["link_score"] = np.where(np.isin(np.arange(count), child), np.nan, columns["link_score"])
-    new = columns["particle"][child] != columns["particle"][mother]
-    return replace(tracks, columns=columns), child[new], mother[new], chance.repeat(2)[new]
+    new = particle[child] != particle[mother]
+    parent[track[child[new]]], score[track[child[new]]] = particle[mother[new]], chance[new].round(4)
+    if given:
+        rows, stated = columns["parent"] >= 0, columns.get("parent_score", np.ones(len(track)))
+        parent[track[rows]] = columns["parent"][rows]
+        score[track[rows]] = stated[rows] if stated.dtype.kind == "f" else 1
+    return {"parent": parent[track], "parent_score": score[track]}

@@ -8,6 +8,7 @@ from deeptrack_e2e.data.detections import Detections
 from deeptrack_e2e.data.protocols import Decisions, FieldOfView, LinkerSettings
 from deeptrack_e2e.data.spec import CellSpec
 from deeptrack_e2e.linking.motion.linker import OVERLAP, MotionLinker, MotionSettings
+from deeptrack_e2e.linking.stage import STAGE, Registered, stage_offsets
 from deeptrack_e2e.linking.symmetric.kalman import PUBLISHED_GATE, PUBLISHED_MEMORY, kalman_links
 from deeptrack_e2e.linking.symmetric.local_tracks import local_tracks
 from deeptrack_e2e.linking.symmetric.similarity import LocalTracks, link_local_tracks
@@ -27,7 +28,7 @@ class SymmetricSettings(LinkerSettings):
     tracking_range: int
     zoom: float = field(repr=False)
     shape: tuple[int, ...] = field(repr=False)
-    motion: tuple[MotionLinker, MotionSettings] | None = field(repr=False)
+    motion: tuple[Registered, MotionSettings] | None = field(repr=False)
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,8 @@ class SymmetricLinker:
                 search_range_given=False,
                 diameter=spec.diameter / zoom,
             )
-            motion = linker, linker.fit(_certain(sample, self._kept(sample)), view)
+            registered = Registered(linker)
+            motion = registered, registered.fit(_certain(sample, self._kept(sample)), view)
         return SymmetricSettings(
             margin=2 * (memory + reach) + 2 + OVERLAP,
             threshold=self.threshold,
@@ -78,7 +80,9 @@ class SymmetricLinker:
                 kept, window.score, *kalman_links(frame, window.position, rows, reach, memory)
             )
         step, diameter = self.network.graphs["step"], self.network.spec.diameter
-        place = local_tracks(step, frame, embedding, rows, settings.tracking_range, settings.shape)
+        stage = settings.zoom * stage_offsets(window.measurements, len(window))
+        embedding = np.hstack([embedding[:, :2] - stage, embedding[:, 2:]], dtype=embedding.dtype)
+        place = local_tracks(step, frame, embedding, rows, settings.tracking_range, settings.shape, stage)
         # Local masks have half the resolution.
         tracks = LocalTracks(place, window.features["window"], embedding[:, :2] / 2, diameter / 2)
         measure, by_motion = self.similarity.removesuffix("+motion"), _by_motion(window, kept, settings)
@@ -107,4 +111,7 @@ def _by_motion(
 
 def _certain(detections: Detections, kept: np.ndarray) -> Detections:
     features = {name: values[kept] for name, values in detections.features.items() if name == "stable"}
-    return Detections(detections.frame[kept], detections.position[kept], features=features)
+    stage = {name: values[kept] for name, values in detections.measurements.items() if name in STAGE}
+    return Detections(
+        detections.frame[kept], detections.position[kept], measurements=stage, features=features
+    )

@@ -33,6 +33,7 @@ def local_tracks(
     rows: np.ndarray,
     tracking_range: int,
     shape: Sequence[int],
+    stage: np.ndarray | None = None,
 ) -> np.ndarray:
     """Where the network finds the objects of `rows` in the frames around their own.
 
@@ -43,6 +44,7 @@ def local_tracks(
         rows: The places that are marked.
         tracking_range: TR.
         shape: The rescaled frames' (H, W).
+        stage: What was taken from each place's position for the stage's jumps, (N, 2).
 
     Returns:
         A place for each marked one in each frame, (N, 2 TR + 1), or -1.
@@ -54,7 +56,10 @@ def local_tracks(
         for ahead in range(1, tracking_range + 1):
             time = frame[rows] + direction * ahead
             near, gap = nearest(frame, position, time, position[last], PLACES), time - frame[last]
-            state = states(position[last], velocity, gap, shape)
+            in_view = position[last]
+            if stage is not None:
+                in_view = in_view + stage.take(near[:, 0], axis=0, mode="clip")
+            state = states(in_view, velocity, gap, shape)
             choice = _choices(step, embedding, rows, last, near, state)
             seen = np.flatnonzero(choice < PLACES)
             found = near[seen, choice[seen]]

@@ -1,0 +1,1 @@
+"""Links masks by their outlines, and finds those that divide."""

@@ -1,0 +1,136 @@
+"""Registers a stage that jumps, from the masks of successive frames."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from deeptrack_e2e.data.detections import Columns, Detections
+from deeptrack_e2e.data.masks import Mask
+from deeptrack_e2e.data.neighbours import by_frame
+from deeptrack_e2e.data.protocols import Decisions, FieldOfView
+from deeptrack_e2e.linking.motion.linker import MotionLinker, MotionSettings
+
+# Columns for linking alone: how far the stage has carried the scene since the first frame.
+STAGE = ("stage_y", "stage_x")
+# Frames are compared with cells about this many pixels wide.
+_DIAMETER = 8
+# A jump must raise the frames' correlation by the first, to the second plus the third over the cells' root.
+_GAIN, _CORRELATION, _CHANCE = 0.2, 0.3, 0.35
+# The share of the cells that must stay in view.
+_IN_VIEW = 0.3
+# With fewer cells, those that come after a blank frame may well be others.
+_FEWEST_ACROSS_BLANKS = 3
+
+
+def with_stage(batches: Iterable[Detections], shape: tuple[int, ...]) -> Iterator[Detections]:
+    """Add the `STAGE` columns to a video's batches, if they have masks."""
+    offset, last, last_time = np.zeros(2), None, 0
+    for batch in batches:
+        if batch.masks is None:
+            yield batch
+            continue
+        offsets = np.tile(offset, (len(batch), 1))
+        for time, rows in by_frame(batch.frame, batch.likelier()):
+            scene = _Scene.of(batch.masks[rows], batch.position[rows], shape)
+            if last is not None and (time == last_time + 1 or len(rows) >= _FEWEST_ACROSS_BLANKS):
+                offset = offset + _jump(last, scene)
+            offsets[batch.frame >= time], last, last_time = offset, scene, time
+        yield replace(batch, measurements=batch.measurements | dict(zip(STAGE, offsets.T, strict=True)))
+
+
+def stage_offsets(columns: Columns, count: int) -> np.ndarray:
+    """The `STAGE` columns (count, 2), or zeros."""
+    return np.column_stack([columns.get(name, np.zeros(count)) for name in STAGE])
+
+
+def without_stage(detections: Detections) -> Detections:
+    """Where the objects would be if the stage had stood still."""
+    offsets = stage_offsets(detections.measurements, len(detections))
+    return replace(detections, position=detections.position - offsets) if offsets.any() else detections
+
+
+@dataclass(frozen=True)
+class Registered:
+    """The motion linker, which is shown the positions without the stage's jumps."""
+
+    inner: MotionLinker
+
+    def fit(self, sample: Detections, view: FieldOfView) -> MotionSettings:
+        still = without_stage(sample)
+        # The frame's edges are no longer where objects come and go.
+        return self.inner.fit(still, view if still is sample else replace(view, shape=()))
+
+    def link(self, window: Detections, settings: MotionSettings) -> Decisions:
+        return self.inner.link(without_stage(window), settings)
+
+
+@dataclass(frozen=True)
+class _Scene:
+    """The cells of a frame, less their rims, so that a confluent sheet has a pattern too."""
+
+    inside: np.ndarray
+    centres: np.ndarray
+    areas: np.ndarray
+
+    @property
+    def diameter(self) -> float:
+        return 2 * np.sqrt(self.areas.mean() / np.pi)
+
+    @classmethod
+    def of(cls, packed: np.ndarray, centres: np.ndarray, shape: tuple[int, ...]) -> _Scene:
+        labels, areas = np.zeros(shape, "float32"), np.empty(len(packed))
+        for label, mask in enumerate(map(Mask.unpack, packed), 1):
+            labels[mask.box][mask.pixels] = label
+            areas[label - 1] = np.count_nonzero(mask.pixels)
+        square = np.ones((2 * int(np.sqrt(areas.mean()) / 14 + 0.7) + 1,) * 2, "uint8")
+        inside = (cv2.morphologyEx(labels, cv2.MORPH_GRADIENT, square) == 0) & (labels > 0)
+        return cls(inside, centres, areas)
+
+    def reduced(self, factor: int) -> np.ndarray:
+        padded = np.pad(self.inside, [(0, -side % factor) for side in self.inside.shape], "edge")
+        size = padded.shape[1] // factor, padded.shape[0] // factor
+        small = cv2.resize(padded.astype("float32"), size, interpolation=cv2.INTER_AREA)
+        return cv2.GaussianBlur(small, (0, 0), 0.8)
+
+
+def _jump(earlier: _Scene, later: _Scene) -> np.ndarray:
+    """The shift in pixels that most cells share, or zeros unless it is clearly better than none."""
+    factor, none = max(round(earlier.diameter / _DIAMETER), 1), np.zeros(2, int)
+    first, second = earlier.reduced(factor), later.reduced(factor)
+    if (at_rest := _correlation(first, second, none)) > 1 - _GAIN:
+        return none
+    shift = _peak(first, second)
+    count = min(len(earlier.centres), len(later.centres))
+    if _correlation(first, second, shift) < max(at_rest + _GAIN, _CORRELATION + _CHANCE / np.sqrt(count)):
+        return none
+    return factor * shift if _most_land(earlier.centres / factor + shift, earlier.areas, second) else none
+
+
+def _peak(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    from scipy import fft
+
+    size = np.array([fft.next_fast_len(2 * side, real=True) for side in first.shape])
+    one, other = (fft.rfft2(image - image.mean(), size) for image in (first, second))
+    peak = np.unravel_index(fft.irfft2(other * one.conj(), size).argmax(), size)
+    return (peak + size // 2) % size - size // 2
+
+
+def _correlation(first: np.ndarray, second: np.ndarray, shift: np.ndarray) -> float:
+    """Pearson's, where the frames overlap."""
+    one, other = (
+        image[max(down, 0) :, max(right, 0) :][tuple(map(slice, np.maximum(first.shape - abs(shift), 0)))]
+        for image, (down, right) in ((first, -shift), (second, shift))
+    )
+    if not one.size or not one.std() * other.std():
+        return 0.0
+    return float(np.mean((one - one.mean()) * (other - other.mean())) / (one.std() * other.std()))
+
+
+def _most_land(places: np.ndarray, areas: np.ndarray, image: np.ndarray) -> bool:
+    """Dirt on the camera stays behind, and one large cell that moves among others is no stage."""
+    seen = ((places >= 0) & (places < image.shape)).all(axis=1)
+    lands = image[*places[seen].astype(int).T] > 0.1
+    enough = seen.mean() >= _IN_VIEW and lands.sum() >= min(len(places), 2)
+    return bool(enough and areas[seen] @ lands > areas[seen].sum() / 2)
