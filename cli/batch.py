@@ -33,6 +33,12 @@ def paths_in(folder: Path, videos: tuple[Path, ...], ending: str) -> list[Path]:
     return paths
 
 
+def without_own_masks(videos: tuple[Path, ...]) -> tuple[Path, ...]:
+    """On a second run, `*.tif` also names the masks that the first one wrote."""
+    masks = {f"{stem_of(video)}.masks.tif" for video in videos}
+    return tuple(video for video in videos if video.name not in masks)
+
+
 def expanded(word: str) -> list[str]:
     """Where no shell does it: the files that a pattern names, unless they are the frames of one video."""
     files = sorted(glob(word)) if is_glob(Path(word)) else []

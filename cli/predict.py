@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from deeptrack_e2e.cli.batch import check_not_frames, closing_table, paths_in, request_of
+from deeptrack_e2e.cli.batch import check_not_frames, closing_table, paths_in, request_of, without_own_masks
 from deeptrack_e2e.cli.extras import Extras, beside
 from deeptrack_e2e.cli.linking_options import linking_options
 from deeptrack_e2e.cli.results import Result, overwrite_option
@@ -74,6 +74,7 @@ def predict(
 
     extras = Extras.take(options)
     writing = {name: options.pop(name) for name in ("format", "masks", "no_masks", "overwrite")}
+    videos = without_own_masks(videos)
     check_not_frames(videos)
     if preview:
         return _preview(videos, output, options)

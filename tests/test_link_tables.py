@@ -105,7 +105,8 @@ def test_a_table_without_rows_gives_one_without_rows():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (b"", "needs columns named frame, y and x"),
+        (b"", "is empty"),
+        (b"a,b\n", "needs columns named frame, y and x"),
         (b"frame,y,x\n0,1,2\n\n1,oops,2\n", "line 4: y is 'oops'"),
         (b"frame,y,x\n0,1,2\n1,1\n", "line 3: x is ''"),
         (b"frame,y,x\n0.5,1,2\n", "not a frame number"),

@@ -123,6 +123,19 @@ def test_a_cell_models_masks_are_kept(run):
     assert not Path("d.masks.tif").exists()
 
 
+def test_a_second_run_does_not_take_the_first_ones_masks_for_input(run):
+    video = scene("yeast-phase", frames=2, side=96, count=3, seed=0).resolve()[0]
+    Path("frames").mkdir()
+    for number, frame in enumerate(video):
+        tifffile.imwrite(f"frames/f{number}.tif", frame)
+    tifffile.imwrite("c.tif", video)
+    for _ in range(2):
+        assert run("predict", *Path().glob("*.tif"), "--model", "yeast").exit_code == 0
+        assert run("predict", "frames", "--model", "yeast", "-o", "frames/f.csv").exit_code == 0
+        assert Tracks.load("frames/f.csv").frames == range(2)
+    assert [path.name for path in Path().glob("*.csv")] == ["c.tracks.csv"]
+
+
 def test_results_are_staged_with_the_permissions_of_their_folder(tmp_path):
     (tmp_path / "ordinary").mkdir()
     with atomic(tmp_path / "a") as scratch:

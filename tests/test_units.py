@@ -43,6 +43,7 @@ PHYSICAL = {
     ),
 }
 IN_PIXELS = {
+    "no units": text(WALK, below="-,-,-,-\n"),
     "fiji": text({" ": F.index + 1, "Area": 9, "XM": X, "YM": Y, "Slice": F + 1, "Track": ID}),
     "fiji hyperstack": text({" ": F.index + 1, "X": X, "Y": Y, "Frame": F + 1, "Track": ID}),
     "manual tracking": text({"Track n°": ID, "Slice n°": F + 1, "X": X, "Y": Y}),
@@ -149,8 +150,8 @@ def test_frames_and_regions_select_rows_of_a_table(run):
 
 
 def test_depth_in_slices_is_linked_in_the_unit_of_the_other_axes():
-    rows = [(t, z, 5, 5 + 4 * ((t + z) % 2)) for t in range(6) for z in (0, 1)]
-    points = pd.DataFrame(rows, columns=["frame", "z", "y", "x"])
+    y, x = np.random.default_rng(0).normal(scale=2, size=(2, 40))
+    points = pd.DataFrame({"frame": np.arange(40) // 2, "z": np.arange(40) % 2, "y": y, "x": x})
     tracks = link(points.assign(x_um=points.x / 10, z_um=points.z * 5.0)).to_dataframe()
     assert (tracks.particle == 1 + tracks.z).all()
 
@@ -219,6 +220,20 @@ def test_a_result_that_is_cut_within_its_last_number_is_refused(format, run, tmp
             read(path)
 
 
+def test_a_result_that_has_lost_rows_says_so(run):
+    run("link", written(text(WALK)), "-o", "out.csv")
+    written("".join(Path("out.csv").read_text().splitlines(keepends=True)[:21]), "out.csv")
+    assert "20 of the 40 rows" in run("evaluate", "out.csv", "points.csv", "--no-ctc").stderr
+
+
+def test_a_tables_own_microns_and_times_stay_unless_they_are_overruled():
+    own = WALK.assign(x_um=500 + X / 10, time_s=F / 20 + ID / 1000, **{"t (s)": "late"})
+    rows = link(own).to_dataframe()
+    assert rows[["x_um", "time_s", "t (s)"]].to_numpy().tolist() == own.iloc[:, -3:].to_numpy().tolist()
+    rows = link(own, pixel_size=2, fps=1).to_dataframe()
+    np.testing.assert_allclose(rows[["x_um", "time_s"]], np.c_[2 * X, F])
+
+
 def test_trackmates_short_xml_keeps_its_units(run):
     point = '<detection t="{0.frame}" x="{1}" y="{2}" z="0"/>'
     body = "".join(
@@ -226,7 +241,7 @@ def test_trackmates_short_xml_keeps_its_units(run):
         for _, rows in WALK.groupby("particle")
     )
     units = 'spaceUnits="nm" frameInterval="50" timeUnits="ms"'
-    tracks = Tracks.load(written(f'<?xml version="1.0"?><Tracks {units}>{body}</Tracks>', "a.xml"))
+    tracks = Tracks.load(written(f"<Tracks {units}>{body}</Tracks>", "a.xml"))
     assert_walk(tracks, 1)
     assert tracks.settings["frame_interval"] == 0.05
 

@@ -22,6 +22,10 @@ from deeptrack_e2e.io.selection import chosen_frames, chosen_region, is_mask_fil
 from deeptrack_e2e.io.stack import MAX_SIDE
 from deeptrack_e2e.io.video import open_labels
 
+_TABLE = "the table"
+# The pipeline calibrates its result, so the table's own values pass through under other names.
+_OWN = "\0"
+
 
 @dataclass(frozen=True)
 class PointTable:
@@ -54,7 +58,7 @@ class PointTable:
         points, name = _read(source)
         points = with_ids(points, name) if keep_ids else points
         stated = replace(
-            Calibration.from_record(points.settings), pixel_source="the table", interval_source="the table"
+            Calibration.from_record(points.settings), pixel_source=_TABLE, interval_source=_TABLE
         )
         calibration = stated.overridden(pixel_size, fps, interval)
         if pixel_size and is_in_microns(points):
@@ -81,6 +85,7 @@ class PointTable:
     def detector(self, keep_ids: bool) -> TableDetector:
         """That of these rows. Frames that were sampled unevenly are counted, and keep their times."""
         columns, frame = self.points.columns, self.points.columns["frame"]
+        columns = columns | {f"{_OWN}{name}": columns[name] for name in self._standing()}
         if not skips_unevenly(frame):
             return TableDetector(columns, keep_ids, self.numbers, self.calibration)
         seen = np.unique(frame)
@@ -89,7 +94,7 @@ class PointTable:
 
     def placed(self, tracks: TrackGraph) -> TrackGraph:
         """What the detector's rows became, with the table's own frame numbers and record."""
-        columns, frame = tracks.columns, self.points.columns["frame"]
+        columns, frame = dict(tracks.columns), self.points.columns["frame"]
         if skips_unevenly(frame):
             seen = np.unique(frame)
             columns = columns | {
@@ -101,12 +106,22 @@ class PointTable:
             settings["calibration"] = f"Positions in µm, {self.calibration.describe().partition(', ')[2]}"
         elif self.calibration.pixel_size or self.calibration.frame_interval:
             settings["calibration"] = self.calibration.describe()
-        return with_calibration(TrackGraph(columns, settings), self.calibration)
+        own = {name: columns.pop(f"{_OWN}{name}") for name in self._standing()}
+        placed = with_calibration(TrackGraph(columns, settings), self.calibration)
+        for name, values in own.items():  # Rows that fill gaps have none.
+            placed.columns[name] = np.where(np.isnan(values), placed.columns[name], values)
+        return placed
+
+    def _standing(self) -> list[str]:
+        """The table's columns in µm and seconds that the user didn't overrule."""
+        sources = dict.fromkeys(("z_um", "y_um", "x_um", "area_um2"), self.calibration.pixel_source)
+        sources["time_s"] = self.calibration.interval_source
+        return [n for n, v in self.points.columns.items() if sources.get(n) == _TABLE and v.dtype.kind == "f"]
 
 
 def _read(source: Any) -> tuple[TrackGraph, str]:
     if not isinstance(source, str | PathLike):
-        return standard_points(source), "the table"
+        return standard_points(source), _TABLE
     path = Path(source)
     record.check_whole(path)
     return read_points(path, record.read_sidecar(path).get("settings")), str(path)

@@ -47,6 +47,8 @@ def _layout(path: Path) -> tuple[str, list[str], dict[str, str], int]:
     """The separator, the column names, their units, and the number of lines before the first point."""
     with path.open(encoding="utf-8-sig") as file:
         lines = list(islice(file, _HEADER_WITHIN))
+    if not lines:
+        raise InputError(f"{path} is empty")
     for number, line in enumerate(lines, 1):
         for separator in ",;\t":
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])

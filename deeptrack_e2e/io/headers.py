@@ -21,7 +21,7 @@ _NAMES = {
 _UNIT = re.compile(
     r"[(\[]([^()\[\]]*)[)\]]$|(?<=.)[_/ ]((?:px|pixels?|[numμ]m|microns?)(?:\^?2)?|m?s|sec|seconds|min|h)$"
 )
-_NO_UNIT = ("", "px", "pix", "pixel", "pixels", "frame", "frames")
+_NO_UNIT = ("", "-", "px", "pix", "pixel", "pixels", "frame", "frames")
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ log = logging.getLogger("deeptrack_e2e")
 
 type Found = dict[str, Column]
 _LAST_FRAME = 10**9
-_PLACE = ("frame", "time", "z", "y", "x")
+_PLACE = ("frame", "z", "y", "x")
 _MEASURES = ("area", "diameter", "uncertainty")
 # By these, CellProfiler tells apart the videos in one table.
 _GROUPS = ("Group_Number", "Metadata_Well", "Metadata_Site", "Metadata_Series")
@@ -97,15 +97,12 @@ def _standard(
     if absent.any():
         log.warning("Warning: left out the %d rows of %s that have no position", absent.sum(), source)
         table, text = table[~absent], None if text is None else text[~absent]
-    place = {n: _checked(n, table[found[n].name], source, text) for n in _PLACE if n in found and n != "time"}
+    place = {n: _checked(n, table[found[n].name], source, text) for n in _PLACE if n in found}
     times = None
     if time := found.get("time"):
-        times = (
-            floats(table[time.name]) if "frame" in found else _checked("time", table[time.name], source, text)
-        )
-        table, times = table.assign(**{time.name: times}), times * (time.seconds or 1)
-    if times is not None and "frame" not in found:
-        place["frame"] = frames_at(times)
+        times = floats(table[time.name]) * (time.seconds or 1)
+    if time and "frame" not in found:
+        place["frame"] = frames_at(_checked("time", table[time.name], source, text))
     elif counts_from_one(found, list(table.columns)) and place["frame"].min(initial=1) >= 1:
         place["frame"] -= 1
     ours = {column.name: name for name, column in found.items() if name in place}

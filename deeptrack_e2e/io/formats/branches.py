@@ -4,8 +4,6 @@ import logging
 import re
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
-from scipy.spatial.distance import cdist
 
 from deeptrack_e2e.data.detections import Columns, positions
 from deeptrack_e2e.data.edges import EdgeTable, successive_rows
@@ -66,6 +64,9 @@ def _stated_links(columns: Columns) -> np.ndarray | None:
 
 def _nearest_links(rows: np.ndarray, frame: np.ndarray, position: np.ndarray) -> np.ndarray:
     """Each point follows a branch of its own if one is left, and else splits from the nearest."""
+    from scipy.optimize import linear_sum_assignment
+    from scipy.spatial.distance import cdist
+
     ends, *later = np.split(rows, np.flatnonzero(np.diff(frame[rows])) + 1)
     links, missed = [np.empty((0, 2), np.int64)], np.zeros(len(ends), int)
     for now in later:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import logging
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,8 @@ from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.io.formats import record
 from deeptrack_e2e.io.formats.arrow import from_arrow, to_arrow
 from deeptrack_e2e.io.spreadsheets import as_spreadsheet_text, from_spreadsheet_text
+
+log = logging.getLogger("deeptrack_e2e")
 
 _ROWS_AT_ONCE = 2**15
 
@@ -35,6 +38,7 @@ def write(tracks: TrackGraph, path: Path, **more: Any) -> None:
 
 def read(path: Path) -> TrackGraph:
     """Our own table with the types that it had, or any other as a spreadsheet may have saved it."""
+    record.check_whole(path)
     found = record.read_sidecar(path)
     types = found.get("columns", {})
     with path.open("rb") as file:
@@ -48,6 +52,8 @@ def read(path: Path) -> TrackGraph:
     from deeptrack_e2e.io.points import read_points
 
     tracks = with_ids(read_points(path, found.get("settings")), str(path))
+    if len(tracks) < (written := found.get("settings", {}).get("points", 0)):
+        log.warning("Warning: %s has %d of the %d rows that were written", path, len(tracks), written)
     # A header with a unit is not one that we wrote, so the record is of another table.
     return tracks if "table_unit" in tracks.settings else record.restored(tracks, found)
 

@@ -98,7 +98,6 @@ def load_tracks(path: Name, masks: Any = None) -> TrackGraph:
     path = Path(path)
     format = format_of(path)
     with parsing(path, f"tracks in {format.upper()} format"):
-        record.check_whole(path)
         tracks = checked(_module(format).read(path), str(path))
     if tracks.settings.keys() & {"stamps", "pixel_height", "voxel_depth"}:
         # Analysis takes these from the columns, which some formats have no room for.
@@ -150,7 +149,7 @@ def format_of(path: Path) -> str:
         start = file.read(4096).removeprefix(b"\xef\xbb\xbf").lstrip()
     if start.startswith(b"PAR1"):
         return "parquet"
-    if re.match(rb"<(\?xml|TrackMate|root|TrackGraph)", start):
+    if re.match(rb"<(\?xml|TrackMate|root|Tracks)", start):
         return "trackmate" if b"<TrackMate" in start else "isbi"
     if re.match(rb"(\d+ +){5}(?![\d.]+\s)\S+\s*(\n|$)", start):
         return "mots"

@@ -47,6 +47,7 @@ def boxes(tracks: TrackGraph) -> np.ndarray:
 
 def read(path: Path) -> TrackGraph:
     """Positions are the boxes' centres. A ground truth's rows that are marked 0 are left out."""
+    record.check_whole(path)
     table = _numbers(path.read_text(encoding="utf-8-sig"))
     if table.shape[1] == _TRUTH_COLUMNS and np.isin(table[:, 6], (0, 1)).all():
         table = table[table[:, 6] == 1]

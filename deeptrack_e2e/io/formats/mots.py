@@ -36,6 +36,7 @@ def write(tracks: TrackGraph, path: Path) -> None:
 
 
 def read(path: Path) -> TrackGraph:
+    record.check_whole(path)
     instances = Instances(path)
     frames = ((number, instances.frame(number)) for number in instances.numbers)
     return record.restored(tracks_in(frames, instances.shape, str(path)), record.read_sidecar(path))
