@@ -289,3 +289,10 @@ def test_a_crowd_buys_no_links_with_impossible_jumps(rng, crowd):
     steps = relink(points, frame_shape=shape)[0].groupby("particle").diff().query("frame == 1")
     assert len(steps) > 0.6 * len(points)
     assert (np.hypot(steps.y, steps.x) > 5 * 1.5).mean() < 0.005
+
+
+def test_neighbours_in_deforming_tissue_keep_their_identities(rng):
+    truth = walk(np.zeros((12, 400, 2)), side=300)
+    pull = rng.normal(0, 1.2, (12, 2)).cumsum(axis=0)[truth.frame]
+    truth[["y", "x"]] += pull * np.sin(truth[["x", "y"]].to_numpy() / 40) + rng.normal(0, 0.05, pull.shape)
+    assert link_f1(truth[rng.random(len(truth)) > 0.15]) > 0.998

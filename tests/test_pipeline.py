@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 import pytest
+import tifffile
 from scipy.spatial import cKDTree
 from skimage.feature import peak_local_max
 
@@ -142,6 +143,17 @@ def test_an_uncertain_row_may_lie_further_off(name):
     exact = link(points).count
     points.loc[10, name] = 10
     assert (exact, link(points).count) == (4, 3)
+
+
+def test_linking_follows_the_files_time_stamps(tmp_path):
+    waits = np.r_[0, np.ones(14), 100, np.ones(14)]
+    steps = np.random.default_rng(0).normal(0, 1, (30, 3, 2)) * waits[:, None, None] ** 0.5
+    places = np.add([[40, 40], [40, 120], [120, 80]], steps.cumsum(axis=0)).round().astype(int)
+    masks = np.zeros((30, 160, 160), "uint8")
+    masks[np.arange(30)[:, None], places[..., 0], places[..., 1]] = 2, 3, 4
+    stamps = {"axes": "TYX", "Plane": {"DeltaT": waits.cumsum().tolist()}}
+    tifffile.imwrite(tmp_path / "masks.ome.tif", masks, metadata=stamps)
+    assert link(tmp_path / "masks.ome.tif").count == 3 < link(masks).count
 
 
 def test_settings_from_freezes_the_steps_of_the_normalisation(clip):

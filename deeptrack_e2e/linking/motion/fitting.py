@@ -27,7 +27,7 @@ def fit(
     diameter: float | None,
 ) -> MotionModel:
     """Estimate what was not given, by expectation maximisation on a sample of the frames."""
-    sample = _sample(points)
+    sample = sample_of(points)
     points = sample[plausible(sample)]
     birth_death = BirthDeath.prior(LONGEST_MEMORY if memory is None else memory)
     model = MotionModel(
@@ -56,7 +56,7 @@ def fit(
     )
 
 
-def _sample(points: Points) -> Points:
+def sample_of(points: Points) -> Points:
     """Runs of frames spread over the video, since the motion may change as it goes on."""
     frame = points.frame[plausible(points)]
     if len(frame) <= SAMPLE_POINTS:

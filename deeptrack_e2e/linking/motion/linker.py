@@ -10,7 +10,8 @@ from deeptrack_e2e.data.detections import Detections
 from deeptrack_e2e.data.protocols import Decisions, FieldOfView, LinkerSettings
 from deeptrack_e2e.errors import InputError, check_choice
 from deeptrack_e2e.linking.motion.appearance import Appearance
-from deeptrack_e2e.linking.motion.fitting import fit
+from deeptrack_e2e.linking.motion.coherence import is_coherent, with_local_flow
+from deeptrack_e2e.linking.motion.fitting import fit, sample_of
 from deeptrack_e2e.linking.motion.flow import with_flow
 from deeptrack_e2e.linking.motion.model import MotionModel
 from deeptrack_e2e.linking.motion.points import Points, Similarity
@@ -37,6 +38,7 @@ class MotionSettings(LinkerSettings):
     search_range_given: bool
     memory: int
     link_by: str
+    coherent: bool
     view: FieldOfView = field(repr=False)
     model: MotionModel | None = field(repr=False)
     points: Points | None = field(repr=False)
@@ -80,11 +82,13 @@ class MotionLinker:
         check_choice("link_by", self.link_by, ("both", "motion", "attention"))
 
     def fit(self, sample: Detections, view: FieldOfView) -> MotionSettings:
-        model, points, memory, reach = None, None, self.memory or 0, 0.0
+        model, points, memory, reach, coherent = None, None, self.memory or 0, 0.0, False
         if len(sample):
             points, appearance = self._points(sample, view), self._appearance(sample)
             if not self._moves and appearance.similarity is None:
                 raise InputError("linking without motion needs a similarity, such as a model's attention")
+            if coherent := self._moves and is_coherent(sample_of(points)):
+                points = with_local_flow(points)
             diameter = self.diameter or _diameter_of_masks(sample)
             model = fit(points, appearance, self._moves, self.search_range, self.memory, diameter)
             memory, reach = model.birth_death.memory, model.reach(points) if self._moves else 0.0
@@ -95,6 +99,7 @@ class MotionLinker:
             search_range_given=self.search_range_given and self.search_range is not None,
             memory=memory,
             link_by=self.link_by,
+            coherent=coherent,
             view=view,
             model=model,
             points=points,
@@ -106,6 +111,7 @@ class MotionLinker:
         assert points is not None
         if not np.array_equal(window.position, points.position):
             points = self._points(window, settings.view, 0.0 if points.flow.any() else model.step)
+            points = with_local_flow(points) if settings.coherent else points
         seen = self._appearance(window)
         appearance = replace(model.appearance, similarity=seen.similarity, features=seen.features)
         weighed = weigh(points, replace(model, appearance=appearance))

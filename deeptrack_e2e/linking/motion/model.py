@@ -52,11 +52,12 @@ class MotionModel:
             )
         usual = np.array([self.reach(points, gap) if gap in gaps else 0 for gap in range(gaps.stop)])
         slowest = max((self._stretch(points, sources, gap).max(initial=1) for gap in gaps), default=1)
-        widest = self._widened(
-            usual, np.arange(gaps.stop), points.spread.max() * slowest, 2 * points.noise.max()
+        noisiest = (
+            2 * points.noise.max() + points.flow_noise * points.spread.max() * np.arange(gaps.stop) ** 2
         )
+        widest = self._widened(usual, np.arange(gaps.stop), points.spread.max() * slowest, noisiest)
         edges = nearest_pairs(points, sources, targets, {gap: widest[gap] for gap in gaps})
-        noise = points.noise[edges.source] + points.noise[edges.target]
+        noise = points.step_noise(edges.source, edges.target, edges.gap)
         spread = points.spread[edges.source] * self._stretch(points, edges.source, edges.gap)
         reach = self._widened(usual[edges.gap], edges.gap, spread, noise)
         within = np.einsum("ed,ed->e", edges.step, edges.step) <= reach**2

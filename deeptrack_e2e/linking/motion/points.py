@@ -30,6 +30,7 @@ class Points:
         corners: The lowest and highest coordinates in the field of view.
         density: The number of real objects in a unit of `volume`.
         clock: As in `FieldOfView`.
+        flow_noise: The variance of the flow's own error along one axis, at the usual spread.
     """
 
     row: np.ndarray
@@ -47,6 +48,7 @@ class Points:
     density: float
     volume: float
     clock: np.ndarray | None
+    flow_noise: float = 0.0
 
     def __len__(self) -> int:
         return len(self.row)
@@ -94,6 +96,10 @@ class Points:
         later = np.minimum(frame + gap, len(self.clock) - 1)
         # Two frames may have one stamp.
         return np.maximum(self.clock[later] - self.clock[frame] + (frame + gap - later), _SHORTEST_INTERVAL)
+
+    def step_noise(self, source: np.ndarray, target: np.ndarray, gap: np.ndarray) -> np.ndarray:
+        """The variance that a step has without any motion. The flow's error repeats in each missed frame."""
+        return self.noise[source] + self.noise[target] + self.flow_noise * self.spread[source] * gap**2
 
     def rows_between(self, first: int, last: int) -> slice:
         """The rows of a range of frames, both ends included."""

@@ -32,7 +32,7 @@ class Steps:
         self.axes = points.position.shape[1]
         self.squared = np.einsum("ed,ed->e", moved, moved)
         self.spread = points.spread[source]
-        self.noise = points.noise[source] + points.noise[target]
+        self.noise = points.step_noise(source, target, edges.gap)
         if directed:
             self.earlier, self.later = edges.successions(len(points))
             self.product = np.einsum(
