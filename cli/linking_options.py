@@ -22,7 +22,12 @@ _SHARED = (
     click.option(
         "--masks", type=click.Path(path_type=Path), help="Write the cells' masks, labelled by id, here."
     ),
-    click.option("--search-range", type=float, show_default="estimated", help="The longest step, in pixels."),
+    click.option(
+        "--search-range",
+        type=float,
+        show_default="estimated",
+        help="The longest step, in pixels or a table's own unit.",
+    ),
     click.option(
         "--memory", type=int, show_default="estimated", help="The most frames an object may go unseen."
     ),

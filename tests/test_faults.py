@@ -1,4 +1,4 @@
-"""Faults that users report in other trackers, on the whole road from the command line."""
+"""Faults that users report in other trackers, on the whole path from the command line."""
 
 import base64
 import json

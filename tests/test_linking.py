@@ -296,3 +296,8 @@ def test_neighbours_in_deforming_tissue_keep_their_identities(rng):
     pull = rng.normal(0, 1.2, (12, 2)).cumsum(axis=0)[truth.frame]
     truth[["y", "x"]] += pull * np.sin(truth[["x", "y"]].to_numpy() / 40) + rng.normal(0, 0.05, pull.shape)
     assert link_f1(truth[rng.random(len(truth)) > 0.15]) > 0.998
+
+
+def test_points_in_one_plane_are_no_crowd():
+    rows = np.array([(t, 50 * z, 5, 5 + 4 * ((t + z) % 2)) for t in range(6) for z in (0, 1)])
+    assert link_entities(Detections(rows[:, 0], rows[:, 1:])).particle.tolist() == [1, 2] * 6

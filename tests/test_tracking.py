@@ -1,4 +1,4 @@
-"""The default model on the whole road, against spots drawn by the tests themselves."""
+"""The default model on the whole path, against spots drawn by the tests themselves."""
 
 import numpy as np
 import pandas as pd

@@ -38,8 +38,8 @@ def detect_at_scales(frames: Sequence[np.ndarray], reductions: Sequence[int] = R
     # Most of the work is at full size, so that is shared out.
     jobs = [(half, 1) for half in (numbers[::2], numbers[1::2]) if len(half)]
     jobs += [(numbers, factor) for factor in reductions[1:] if min(frames[0].shape) >= SMALLEST_SIDE * factor]
-    looks = list(on_threads(look, jobs))
-    return {name: np.concatenate([seen[name] for seen in looks]) for name in looks[0]}
+    pieces = list(on_threads(look, jobs))
+    return {name: np.concatenate([seen[name] for seen in pieces]) for name in pieces[0]}
 
 
 def typical_diameter(seen: Found) -> float | None:

@@ -8,7 +8,7 @@ import numpy as np
 
 # Frames on either side, and cells along each side of the occupied box. Coarse, so no object is its own crowd.
 _FRAMES, _CELLS = 4, 4
-# The box leaves out this share of the points at each end, and takes at least this share of the field's side.
+# The box leaves out this share of the points at each end, and takes at least this share of the field.
 _STRAYS, _NARROWEST = 0.01, 0.1
 # Of this many points, half of what they show of the field is believed.
 _FEW = 200
@@ -34,7 +34,7 @@ def _count_nearby(frame: np.ndarray, weight: np.ndarray) -> np.ndarray:
 def _concentration(position: np.ndarray, weight: np.ndarray, field: np.ndarray) -> np.ndarray:
     """How many times its share of all the objects each point's cell holds, and at least 1."""
     low, high = np.quantile(position[:: len(position) // 2000 + 1], (_STRAYS, 1 - _STRAYS), axis=0)
-    side = np.maximum(high - low, _NARROWEST * field)
+    side = np.maximum(high - low, _NARROWEST * field.max())
     place = (position - low) / side * _CELLS
     cell = np.ravel_multi_index(tuple(place.clip(0, _CELLS - 1).astype(int).T), (_CELLS,) * len(field))
     share = np.bincount(cell, weight)[cell] / (weight.sum() + _FEW)

@@ -18,7 +18,7 @@ from deeptrack_e2e.layers.blocks import Tensor, compress, dense, gather_cells, g
 from deeptrack_e2e.models.mvae.encoder import STRIDE
 from deeptrack_e2e.models.mvae.selection import EVEN_ODDS_KL
 
-READINGS = 3
+HYPOTHESES = 3
 _RIVAL_KNOTS = np.arange(-7.5, 8, 2.5, dtype="float32")
 
 
@@ -44,14 +44,14 @@ class CellReadout(keras.layers.Layer):
             "profile": self.looks(_own(features, cells)),
         }
         count = ops.stack([odds * 0, odds, odds * 0 - 30], axis=1)
-        return {name: ops.stack([value] * READINGS, axis=1) for name, value in single.items()} | {
+        return {name: ops.stack([value] * HYPOTHESES, axis=1) for name, value in single.items()} | {
             "count": count
         }
 
 
 @register
 class GlimpseReadout(keras.layers.Layer):
-    """Appearance again at the pixels around each selected cell, which is where the precision comes from.
+    """Looks again at the pixels around each selected cell, which is where the precision comes from.
 
     A residual network of gated dense layers sees the glimpse, the cell's features, and where the
     other selected cells point, so that it doesn't claim their objects.
@@ -83,7 +83,7 @@ class GlimpseReadout(keras.layers.Layer):
         self.project = dense(len(squared) + channels + len(_RIVAL_KNOTS) ** 2 + 9, width)
         self.expand = [dense(width, 2 * width) for _ in range(depth)]
         self.contract = [dense(width, width, gain=0.3) for _ in range(depth)]
-        self.head = dense(width, 3 + READINGS * (2 * latent_dim + 3), gain=0.05)
+        self.head = dense(width, 3 + HYPOTHESES * (2 * latent_dim + 3), gain=0.05)
         self.built = True
 
     def call(self, frames: Tensor, features: Tensor, posterior: Tensor, votes: Tensor, cells: Tensor) -> dict:
@@ -110,7 +110,7 @@ class GlimpseReadout(keras.layers.Layer):
         for expand, contract in zip(self.expand, self.contract, strict=True):
             gate, value = ops.split(expand(_unit_rms(hidden)), 2, axis=-1)
             hidden = hidden + contract(ops.silu(gate) * value)
-        return self._readings(self.head(hidden), centre, log_scale)
+        return self._hypotheses(self.head(hidden), centre, log_scale)
 
     def _rivals(self, votes: Tensor, cells: Tensor, centre: Tensor) -> Tensor:
         """A coarse picture, around each centre, of where the other selected cells point."""
@@ -125,9 +125,9 @@ class GlimpseReadout(keras.layers.Layer):
         picture = ops.matmul(ops.transpose(rows * strength, (2, 0, 1)), ops.transpose(columns, (2, 1, 0)))
         return 2 * ops.reshape(picture, (-1, len(_RIVAL_KNOTS) ** 2))
 
-    def _readings(self, output: Tensor, centre: Tensor, log_scale: Tensor) -> dict:
+    def _hypotheses(self, output: Tensor, centre: Tensor, log_scale: Tensor) -> dict:
         latent = self.latent_dim
-        hypotheses = ops.reshape(output[:, 3:], (-1, READINGS, 2 * latent + 3))
+        hypotheses = ops.reshape(output[:, 3:], (-1, HYPOTHESES, 2 * latent + 3))
         # The first appearance dimension is the decoder's log gain, and starts from the glimpse's.
         start = ops.pad(ops.concatenate([centre, log_scale], axis=1), [(0, 0), (0, latent - 3)])
         return {
