@@ -12,7 +12,10 @@ from deeptrack_e2e.data.detections import Detections
 from deeptrack_e2e.data.protocols import FieldOfView
 from deeptrack_e2e.linking import link_entities
 from deeptrack_e2e.linking.assignment import match
+from deeptrack_e2e.linking.edges import Edges
 from deeptrack_e2e.linking.motion.linker import MotionLinker
+from deeptrack_e2e.linking.motion.points import Points
+from deeptrack_e2e.linking.motion.selection import select
 from deeptrack_e2e.metrics import gated_metrics
 from deeptrack_e2e.runtime import windows
 
@@ -301,3 +304,11 @@ def test_neighbours_in_deforming_tissue_keep_their_identities(rng):
 def test_points_in_one_plane_are_no_crowd():
     rows = np.array([(t, 50 * z, 5, 5 + 4 * ((t + z) % 2)) for t in range(6) for z in (0, 1)])
     assert link_entities(Detections(rows[:, 0], rows[:, 1:])).particle.tolist() == [1, 2] * 6
+
+
+def test_doubt_whether_a_spot_is_two_breaks_no_track():
+    found = detections([(0, 5, 5), (1, 5, 6), (1, 5, 5.5, 0.4, 1), (1, 5, 6.5, 0.4, 1)])
+    edges = Edges(np.zeros(3, int), np.arange(1, 4), np.ones(3, int), np.zeros((3, 2)))
+    real, probability = np.array([1, 0.55, 0.45, 0.45]), np.array([0.25, 0.22, 0.22])
+    kept, _, links, _ = select(Points.of(found, FieldOfView()), real, edges, probability, 0.5, guess=False)
+    assert (kept.tolist(), links.target.tolist()) == ([True, True, False, False], [1])

@@ -1,5 +1,7 @@
 """Which points are real, and which links to make."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from deeptrack_e2e.linking.assignment import match_by_gap
@@ -18,6 +20,7 @@ def select(
 ) -> tuple[np.ndarray, np.ndarray, Edges, np.ndarray]:
     """Which points to keep and their links, each with probabilities. To `guess` is to link in doubt."""
     kept, score = _real_points(points, real, threshold)
+    edges, probability = _pooled(points, kept, edges, probability)
     # Where every point is kept, a link is judged as if its ends were known to be real.
     both = 1 if threshold else np.minimum(real[edges.source], real[edges.target])
     gain = (probability - WORTH_LINKING * both * (not guess)) * (kept[edges.source] & kept[edges.target])
@@ -33,6 +36,22 @@ def joined_within(points: Points, kept: np.ndarray, links: Edges, search_range: 
     )
     gain = search_range**2 - edges.squared_lengths(points.position)
     return Edges.concatenate([links, edges[match_by_gap(edges, gain, len(points))]])
+
+
+def _pooled(
+    points: Points, kept: np.ndarray, edges: Edges, probability: np.ndarray
+) -> tuple[Edges, np.ndarray]:
+    """A spot that is taken for one object gets the links of its two parts, or doubt would break its track."""
+    whole, *parts = points.hypotheses[kept[points.hypotheses[:, 0]]].T
+    if not len(whole):
+        return edges, probability
+    chosen = np.arange(len(points))
+    chosen[parts[0]] = chosen[parts[1]] = whole
+    source, target = chosen[edges.source], chosen[edges.target]
+    # A part is half of its spot.
+    probability = probability * np.where((source == edges.source) & (target == edges.target), 1, 0.5)
+    _, first, pair = np.unique(source * len(points) + target, return_index=True, return_inverse=True)
+    return replace(edges, source=source, target=target)[first], np.minimum(np.bincount(pair, probability), 1)
 
 
 def _real_points(points: Points, real: np.ndarray, threshold: float) -> tuple[np.ndarray, np.ndarray]:
