@@ -12,6 +12,7 @@ from typing import Any
 import click
 
 from deeptrack_e2e._version import __version__
+from deeptrack_e2e.cli.analyze import analyze
 from deeptrack_e2e.cli.batch import expanded
 from deeptrack_e2e.cli.bias import bias
 from deeptrack_e2e.cli.demo import demo
@@ -78,5 +79,5 @@ def main() -> None:
     warnings.showwarning = lambda message, *_, **__: log.warning("Warning: %s", message)
 
 
-for command in (predict, train, link, evaluate, report, edit, simulate, bias, zoo, demo):
+for command in (predict, train, link, analyze, evaluate, report, edit, simulate, bias, zoo, demo):
     main.add_command(command)

@@ -2,70 +2,24 @@
 
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from deeptrack_e2e.analysis.verbs import Analyses
 from deeptrack_e2e.data.graph import TrackGraph
 
 if TYPE_CHECKING:
-    import pandas as pd
     from matplotlib.axes import Axes
 
-    from deeptrack_e2e.analysis.diffusion import Diffusion
 
-
-class Given(TypedDict, total=False):
-    """A calibration in place of the video's. Without either, results are in pixels and frames.
-
-    Attributes:
-        pixel_size: In µm.
-        fps: Frames a second.
-        interval: The time between frames, in seconds or as in "10min".
-    """
-
-    pixel_size: float | None
-    fps: float | None
-    interval: float | str | None
-
-
-class Tracks(TrackGraph):
+class Tracks(Analyses):
     """Linked objects. The verbs import what they need on first use, so tracking doesn't wait for it."""
 
     @classmethod
     def of(cls, graph: TrackGraph) -> Self:
         """A track graph, with the verbs."""
         return cls(graph.columns, graph.settings, graph.masks)
-
-    def summary(self, *, drift: bool | None = None, **given: Unpack[Given]) -> pd.DataFrame:
-        """One row a track: its span, its motion and, for cells, its descent and growth.
-
-        The columns are listed in docs/analysis.md, and the arguments are those of `diffusion`.
-        """
-        from deeptrack_e2e.analysis.summary import summary
-        from deeptrack_e2e.analysis.units import Units
-
-        return summary(self, Units.of(self, **given), drift)
-
-    def diffusion(
-        self, *, drift: bool | None = None, max_lag: int | None = None, **given: Unpack[Given]
-    ) -> Diffusion:
-        """The diffusion constant of all the tracks together, with its 95% interval.
-
-        Args:
-            drift: Whether to remove the motion that the objects share. By default, if they otherwise diffuse.
-            max_lag: The end of the fit range, in frames. By default it suits the noise.
-        """
-        from deeptrack_e2e.analysis.diffusion import diffusion
-        from deeptrack_e2e.analysis.units import Units
-
-        return diffusion(self, Units.of(self, **given), drift, max_lag)
-
-    def describe(self, *, drift: bool | None = None) -> str:
-        """The main results in a few lines: diffusion for particles, growth and descent for cells."""
-        from deeptrack_e2e.analysis.summary import describe
-
-        return describe(self, drift)
 
     def edit(self, corrections: str | PathLike[str]) -> Tracks:
         """New tracks, with the steps of a corrections file applied to the table, masks and lineage."""

@@ -8,6 +8,7 @@ import pytest
 import trackpy
 from colonies import colony
 from matplotlib.figure import Figure
+from motions import discs, dividing, stage, stamped, swimmers, tracks_at, trapped, walks
 
 from deeptrack_e2e.analysis.growth import doubling_time
 from deeptrack_e2e.analysis.units import Units
@@ -20,34 +21,6 @@ from deeptrack_e2e.tracks import Tracks
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
-
-
-def tracks_at(positions, **settings):
-    """Tracks from (T, n, 2) or (T, n, 3), where NaN means unseen."""
-    frame, place = np.nonzero(np.isfinite(positions).all(axis=-1))
-    axes = dict(zip("xyz", positions[frame, place].T[::-1], strict=False))
-    return Tracks({"frame": frame, "particle": place + 1, **axes, "score": np.ones(len(frame))}, settings)
-
-
-def walks(rng, frames, count, D=0.5, noise=0.0, missing=0.0, dimensions=2):
-    shape = (frames, count, dimensions)
-    positions = np.cumsum(rng.normal(size=shape) * np.sqrt(2 * np.reshape(D, (-1, 1))), axis=0)
-    positions += rng.normal(size=shape) * np.reshape(noise, (-1, 1))
-    positions[rng.random(shape[:2]) < missing] = np.nan
-    return positions
-
-
-def stage(rng, frames):
-    """A stage that creeps and shakes."""
-    return np.cumsum([0.3, -0.4] + 0.5 * rng.normal(size=(frames, 1, 2)), axis=0)
-
-
-def trapped(rng, frames, count, radius, relaxation, noise):
-    kept = np.exp(-1 / relaxation)
-    positions = rng.normal(size=(frames, count, 2)) * radius / 2
-    for frame in range(1, frames):
-        positions[frame] = kept * positions[frame - 1] + np.sqrt(1 - kept**2) * positions[frame]
-    return positions + noise * rng.normal(size=positions.shape)
 
 
 @pytest.mark.parametrize(
@@ -268,18 +241,6 @@ def test_growth_rates_and_their_errors_ignore_filled_in_rows(rng, lasting):
     assert "The total area doubles every 104 min" in tracks.describe()
 
 
-def swimmers(rng, frames, count, speed=2.0, turning=0.1, spread=np.pi):
-    angle = rng.uniform(-spread, spread, count) + np.cumsum(rng.normal(0, turning, (frames, count)), axis=0)
-    return np.cumsum(speed * np.stack([np.sin(angle), np.cos(angle)], axis=-1), axis=0)
-
-
-def discs(positions, area=100.0, **settings):
-    """Cells whose areas are (T, n), or one number."""
-    tracks = tracks_at(positions, **settings)
-    area = np.broadcast_to(area, positions.shape[:2])[np.isfinite(positions).all(axis=-1)]
-    return Tracks(tracks.columns | {"area": area, "major_axis": 2 * np.sqrt(area / np.pi)}, settings)
-
-
 @pytest.mark.parametrize("kind", [tracks_at, discs])
 def test_objects_that_migrate_together_keep_their_speed(rng, kind):
     tracks = kind(walks(rng, 20, 16, 0.005) + np.arange(20)[:, None, None] * [0, 2])
@@ -321,10 +282,6 @@ def test_the_command_line_removes_drift_on_request(rng, run):
     for flags, speed in (((), 2), (("--drift",), 0.125), (("--no-drift",), 2)):
         assert "drift" in run("report", "sheet.csv", "--summary", *flags).stdout
         assert pd.read_csv("sheet.summary.csv").speed.median() == pytest.approx(speed, rel=0.1)
-
-
-def stamped(tracks, seconds):
-    return Tracks(tracks.columns | {"time_s": seconds[tracks.columns["frame"]]}, tracks.settings)
 
 
 @pytest.mark.parametrize("kind", ["slower", "dropped", "random"])
@@ -396,19 +353,6 @@ def test_the_doubling_time_survives_filled_in_rows_in_every_frame(rng):
     tracks.columns["interpolated"] = rng.random(len(tracks)) < 0.05
     tracks.columns["area"][tracks.columns["interpolated"]] = np.nan
     assert "doubles every 25 frames" in tracks.describe()
-
-
-def dividing(rng, frames, founders, mean=30, spread=0.3):
-    """A colony whose cycles are log-normal, with the median `mean`. Cells grow from 100 to 200."""
-    waiting, rows = [(-int(rng.integers(mean)), -1) for _ in range(founders)], []
-    for cell, (birth, mother) in enumerate(waiting, 1):
-        length = max(round(mean * rng.lognormal(0, spread)), 1 - birth, 2)
-        seen = range(max(birth, 0), min(birth + length, frames))
-        rows += [(frame, cell, mother, 100 * 2 ** ((frame - birth) / length)) for frame in seen]
-        waiting += [(birth + length, cell)] * 2 * (birth + length < frames)
-    frame, particle, parent, area = np.array(rows).T
-    whole = {"frame": frame.astype(int), "particle": particle.astype(int), "parent": parent.astype(int)}
-    return Tracks(whole | {"y": 50 + 0 * area, "x": 50 + 0 * area, "area": area}, {"shape": [100, 100]})
 
 
 def test_unfinished_cycles_count(rng):

@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import tifffile
+from motions import fluorophores, molecules, motors, tracks_at, walks
 from test_video import write_movie
 
 import deeptrack_e2e
@@ -69,7 +70,23 @@ def files(tmp_path_factory, clip, draw, paths):
         for mask in Path("01_RES").glob("mask*.tif"):
             shutil.copy(mask, f"01_GT/TRA/{mask.name.replace('mask', 'man_track')}")
         Path("optics.py").write_text(OPTICS)
+        write_experiments(np.random.default_rng(0))
     return folder
+
+
+def write_experiments(rng):
+    """The tracks that the pages on `analyze` read."""
+    for name in ("control/a", "control/b", "treated/a", "treated/b"):
+        Path(name).parent.mkdir(exist_ok=True)
+        tracks_at(walks(rng, 20, 6)).save(f"{name}.tracks.csv")
+    Path("conditions.csv").write_text(re.search(r"```\n(file,.*?)```", TEXTS["experiments.md"], re.S)[1])
+    molecules(rng, [0.01, 50], [0.4, 0.6], 300).save("molecules.csv")
+    tifffile.imwrite("fluorophores.tif", fluorophores(rng, [1, 2, 2, 3], 40, lifetime=5, side=48)[1])
+    beads, green = rng.uniform(0, 200, (1, 12, 2)), walks(rng, 20, 8) + rng.uniform(0, 200, (8, 2))
+    positions = {"motors": motors(rng, 100, 4), "colloids": walks(rng, 100, 7, [0] * 3 + [1] * 4, 0.05)}
+    positions |= {"green": green, "red": green + 4, "beads-green": beads, "beads-red": beads + 4}
+    for name, each in positions.items():
+        tracks_at(each).save(f"{name}.csv")
 
 
 @pytest.fixture

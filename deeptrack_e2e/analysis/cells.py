@@ -1,5 +1,7 @@
 """The pedigree of cells, in frames."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -14,6 +16,12 @@ def are_cells(tracks: TrackGraph) -> bool:
     return numbers(tracks, "parent") is not None or (segmented and numbers(tracks, "area") is not None)
 
 
+def suited_units(tracks: TrackGraph, **given: Any) -> Units:
+    """`Units.of`, in hours for cells."""
+    units = Units.of(tracks, **given)
+    return units.in_hours() if are_cells(tracks) else units
+
+
 def families(tracks: TrackGraph) -> pd.DataFrame:
     """By id: `first, last`, and `mother`, which is -1 unless she is among the tracks."""
     parent = numbers(tracks, "parent")
@@ -23,6 +31,17 @@ def families(tracks: TrackGraph) -> pd.DataFrame:
     )
     known = cells.mother.isin(cells.index) & (cells.mother != cells.index)
     return cells.assign(mother=cells.mother.where(known, -1).astype(np.int64))
+
+
+def family_tree(tracks: TrackGraph) -> pd.DataFrame:
+    """`families`, each with her `row` in a drawing. The youngest daughter lies next to her mother."""
+    family = families(tracks)
+    daughters = family.sort_values("first").groupby("mother").groups
+    order, waiting = [], list(daughters.get(-1, []))[::-1]
+    while waiting:
+        order.append(waiting.pop())
+        waiting += list(daughters.get(order[-1], []))
+    return family.loc[order].assign(row=range(len(order)))
 
 
 def buds(tracks: TrackGraph, cells: pd.DataFrame) -> bool:

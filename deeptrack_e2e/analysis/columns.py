@@ -15,3 +15,8 @@ def filled_in(tracks: TrackGraph) -> np.ndarray:
     """Which rows were interpolated, not measured."""
     marks = numbers(tracks, "interpolated")
     return np.zeros(len(tracks), bool) if marks is None else marks > 0
+
+
+def pixel_in(tracks: TrackGraph) -> float:
+    """A pixel in the unit of the positions. Where those are µm, that of a usual single-molecule camera."""
+    return 0.1 if tracks.settings.get("position_unit") == "µm" else 1.0

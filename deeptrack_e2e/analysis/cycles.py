@@ -8,6 +8,7 @@ from deeptrack_e2e.analysis.cells import buds, families
 from deeptrack_e2e.analysis.columns import filled_in, numbers
 from deeptrack_e2e.analysis.units import Units
 from deeptrack_e2e.data.graph import TrackGraph
+from deeptrack_e2e.errors import InputError
 
 
 def cycles(tracks: TrackGraph, units: Units) -> pd.DataFrame:
@@ -56,3 +57,12 @@ def _sizes(tracks: TrackGraph, table: pd.DataFrame, last: pd.Series) -> dict[str
     ends = np.minimum(table.end_frame, table.particle.map(last))
     start, end = (size.reindex([table.particle, frame]).to_numpy() for frame in (table.start_frame, ends))
     return {"start_size": start, "end_size": np.where(table.finished, end, np.nan)}
+
+
+def calibrated_cycles(tracks: TrackGraph, units: Units) -> pd.DataFrame:
+    """See `Tracks.cycles`."""
+    if numbers(tracks, "parent") is None:
+        raise InputError("these tracks have no lineage; it comes from a cell model, or from --lineage")
+    table = cycles(tracks, units)
+    sizes = {name: table[name] * units.area for name in ("start_size", "end_size") if name in table}
+    return table.assign(length=table.length * units.frame, **sizes).reset_index(drop=True)

@@ -12,15 +12,15 @@ _BALLISTIC = 0.5  # the share of the squared displacement over a few frames that
 _FEW_FRAMES, _BLOCKS = 4, 8
 
 
-def cosines(paths: Paths, apart: int) -> tuple[np.ndarray, np.ndarray]:
-    """The points whose step has another that starts `apart` strides later, and the cosine between the two."""
+def cosines(paths: Paths, apart: int) -> tuple[np.ndarray, ...]:
+    """The first points of two steps that start `apart` strides from each other, and their cosine."""
     earlier, later = paths.pairs(1)
     step = np.full(paths.position.shape, np.nan)
     step[earlier] = paths.position[later] - paths.position[earlier]
     heading = ratio(step, np.linalg.norm(step, axis=1, keepdims=True))
     earlier, later = paths.pairs(apart)
     cosine = (heading[earlier] * heading[later]).sum(axis=1)
-    return earlier[np.isfinite(cosine)], cosine[np.isfinite(cosine)]
+    return tuple(each[np.isfinite(cosine)] for each in (earlier, later, cosine))
 
 
 def persistent(paths: Paths) -> bool:
@@ -37,7 +37,7 @@ def _aligned(paths: Paths, group: np.ndarray, groups: int) -> np.ndarray:
     """Noise and motion blur tie a diffusing object's step to the next, but not to the one after that."""
     found = np.zeros(groups, bool)
     for apart, allowed in ((1, _BLURRED), (2, 0)):
-        points, cosine = cosines(paths, apart)
+        points, _, cosine = cosines(paths, apart)
         count = np.bincount(group[points], minlength=groups)
         excess = ratio(np.bincount(group[points], cosine, groups), count) - allowed
         found |= (excess > _LEAST_ALIGNED) & (

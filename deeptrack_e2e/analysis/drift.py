@@ -139,13 +139,13 @@ def remove_drift(paths: Paths, drift: bool | None = None, *, for_diffusion: bool
 
 
 def follow_fiducials(paths: Paths, fiducial: np.ndarray) -> Drift:
-    """Subtract the mean motion of the tracks that are marked as `fiducial`, and leave those out."""
-    marks, others = paths.take(fiducial[paths.track]), paths.take(~fiducial[paths.track])
+    """Subtract the mean motion of the tracks that are marked as `fiducial`."""
+    marks = paths.take(fiducial[paths.track])
     links = _Links(marks, enough=1)
     if not len(links.times):
         raise InputError("the fiducials have no steps to take the drift from")
     shared = _Shared(marks, links, np.ones(len(paths.ids)))
-    shared.paths, shared.share = others, 0 * shared.share
+    shared.paths, shared.share = paths, 0 * shared.share
     return shared.removed()
 
 

@@ -11,6 +11,7 @@ from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.errors import InputError
 
 _MOST_FRAMES = 10**6
+_EVEN = 0.2
 
 
 def in_depth(tracks: TrackGraph) -> bool:
@@ -89,7 +90,7 @@ class Paths:
         """The number of points in each track."""
         return self.total(self.track).astype(int)
 
-    @property
+    @cached_property
     def starts(self) -> np.ndarray:
         """The place of each track's first point."""
         return np.cumsum(self.points) - self.points
@@ -113,6 +114,16 @@ class Paths:
         later = np.searchsorted(key, key + lag).clip(max=len(key) - 1)
         earlier = np.flatnonzero(key[later] == key + lag)
         return earlier, later[earlier]
+
+    def even_pairs(self, lag: int) -> tuple[np.ndarray, np.ndarray, float]:
+        """Those of `pairs` that span the typical time, and the mean of that in strides."""
+        earlier, later = self.pairs(lag)
+        if not len(earlier):
+            return earlier, later, float(lag)
+        wait = self.clock[later] - self.clock[earlier]
+        typical = np.quantile(wait, 0.5, method="lower")
+        even = abs(wait - typical) <= _EVEN * typical
+        return earlier[even], later[even], float(wait[even].mean())
 
     def squared_steps(self, lag: int) -> tuple[np.ndarray, np.ndarray]:
         """The points that have another `lag` strides later, and the squared distance to it."""

@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from deeptrack_e2e.analysis.checks import check_positive
 from deeptrack_e2e.analysis.columns import numbers
 from deeptrack_e2e.data.calibration import Calibration
 from deeptrack_e2e.data.graph import TrackGraph
-from deeptrack_e2e.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -39,9 +39,7 @@ class Units:
         interval: float | str | None = None,
     ) -> Units:
         """What is given, else the record of the run, else what the table's calibrated columns imply."""
-        for name, value in (("pixel size", pixel_size), ("frame rate", fps)):
-            if value is not None and not 0 < value < np.inf:
-                raise InputError(f"the {name} must be above 0; got {value}")
+        check_positive(pixel_size=pixel_size, frame_rate=fps)
         known = _timed(tracks, _spaced(tracks)).overridden(pixel_size, fps, interval)
         in_microns = tracks.settings.get("position_unit") == "µm"
         sides = dict.fromkeys("zyx", 1.0) if in_microns else known.spacing
@@ -71,6 +69,10 @@ class Units:
         span = frames * self.frame
         seconds, unit = (3600, "h") if span > 3 * 3600 else (60, "min") if span > 300 else (1, "s")
         return self.frame / seconds, unit
+
+    def in_hours(self) -> Units:
+        """As suits cells."""
+        return replace(self, frame=self.frame / 3600, time="h") if self.time == "s" else self
 
     def when(self, frames: np.ndarray) -> np.ndarray:
         """The times of some frame numbers, in multiples of `frame`."""

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import EllipseCollection, LineCollection, PolyCollection
 
@@ -16,7 +17,7 @@ from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.errors import InputError, check_choice
 from deeptrack_e2e.report.marks import colour, grey_levels, outlines, ring_radius
 
-_MOST_LABELS = 60
+_ROW = 0.13  # inches
 
 
 def plot(tracks: TrackGraph, kind: str, image: np.ndarray | None, axes: Axes | None) -> Axes:
@@ -27,7 +28,8 @@ def plot(tracks: TrackGraph, kind: str, image: np.ndarray | None, axes: Axes | N
     if axes is None:
         from matplotlib import pyplot
 
-        axes = pyplot.subplots(layout="constrained")[1]
+        size = (6.4, pedigree_height(tracks.count)) if kind == "lineage" else None
+        axes = pyplot.subplots(figsize=size, layout="constrained")[1]
     if image is not None:
         draw_frame(axes, image)
     _KINDS[kind](axes, tracks)
@@ -107,24 +109,34 @@ def _growth(axes: Axes, tracks: TrackGraph) -> None:
 def _lineage(axes: Axes, tracks: TrackGraph) -> None:
     if numbers(tracks, "parent") is None:
         raise InputError("these tracks have no lineage; it comes from a cell model, or from --lineage")
-    family = cells.families(tracks)
+    family = cells.family_tree(tracks)
     family[["first", "last"]] = _time_axis(axes, tracks, family[["first", "last"]].to_numpy())
-    daughters = family.sort_values("first").groupby("mother").groups
-    order, waiting = [], list(daughters.get(-1, []))[::-1]
-    while waiting:  # The youngest daughter lies next to her mother, so that no lines cross.
-        order.append(waiting.pop())
-        waiting += list(daughters.get(order[-1], []))
-    family = family.loc[order].assign(row=range(len(order)))
-    born = family[family.mother >= 0]
+    draw_pedigree(axes, family)
+
+
+def pedigree_height(cells: int, panels: int = 1) -> float:
+    """The inches in which every cell's label can be read, up to what a PDF page can be."""
+    return min(max(_ROW * cells + 1.2, 2.7) * panels, 200)
+
+
+def draw_pedigree(axes: Axes, family: pd.DataFrame, tint: str | None = None) -> None:
+    """A line for each cell of a `family_tree`, with her id beside it if there is room."""
+    born = family[family.mother.isin(family.index)]
     mothers = family.loc[born.mother]
     leaves = np.minimum(born["first"].to_numpy(), mothers["last"].to_numpy())
     births = np.stack([np.c_[leaves, mothers.row], np.c_[born["first"], born.row]], axis=1)
     axes.add_collection(LineCollection(list(births), colors="0.5", linewidths=0.8))
-    axes.hlines(family.row, family["first"], family["last"], [colour(i) for i in order], linewidth=2)
-    labelled = family if len(family) <= _MOST_LABELS else family[:0]
-    axes.set_yticks(labelled.row, [str(cell) for cell in labelled.index], fontsize="x-small")
-    axes.set_ylabel("Cell")
-    axes.yaxis.set_inverted(True)
+    colours: Any = tint or [colour(cell) for cell in family.index]
+    axes.hlines(family.row, family["first"], family["last"], colours, linewidth=2, capstyle="projecting")
+    room = 1.4 * axes.bbox.height / axes.figure.dpi / _ROW
+    labelled = family[:: int(len(family) // room) + 1]
+    axes.set_yticks(labelled.row, [str(cell) for cell in labelled.index], fontsize=7)
+    for cell, last, row in labelled[["last", "row"]].itertuples():
+        axes.annotate(
+            str(cell), (last, row), (4, 0), textcoords="offset points", va="center", size=7, in_layout=False
+        )
+    axes.margins(x=0.09)
+    axes.set(ylabel="Cell", ylim=(family.row.max() + 1 if len(family) else 1, -1))
 
 
 def _time_axis(axes: Axes, tracks: TrackGraph, frames: np.ndarray) -> np.ndarray:

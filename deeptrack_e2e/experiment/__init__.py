@@ -1,0 +1,1 @@
+"""`analyze`: from the tracks of many videos to tables, figures and comparisons of conditions."""
