@@ -38,7 +38,7 @@ def track(
     detector: Detector | None = None,
     linker: Linker | None = None,
     settings_from: Tracks | str | PathLike[str] | None = None,
-    progress: bool = False,
+    progress: bool | Callable[[int, int], None] = False,
     client: Any = None,
     **selection: Any,
 ) -> Tracks:
@@ -63,7 +63,8 @@ def track(
         segmenter_model: The name of Cellpose's or StarDist's model, or its file or folder.
         detector: One of your own, in place of the model's, and so is `linker`.
         settings_from: Earlier tracks, or their file, whose settings take the place of the estimates.
-        progress: Whether to show a progress bar, in a terminal.
+        progress: Whether to show a progress bar, in a terminal. Or a function, which is told how many frames
+            are done of how many, and stops the run if it raises.
         client: A `dask.distributed.Client`, whose workers share the frames.
         **selection: `channel, z, position, frames, roi, pixel_size, fps` and `interval`, as for `open_video`.
     """

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import batched, chain
 from typing import Any
@@ -25,7 +25,7 @@ class Workers:
 
     client: Any = None
     threads: int | None = None
-    progress: bool = False
+    progress: bool | Callable[[int, int], None] = False
 
     @property
     def slots(self) -> int:
@@ -53,12 +53,14 @@ def detect_all(
         )
         futures = (workers.client.submit(_detect_in_file, *job, chunk, pure=False) for chunk in chunks)
         pieces = chain.from_iterable(in_order(futures, 2 * workers.slots + 1))
-    hidden = None if workers.progress else True  # None hides it outside a terminal.
+    hidden = None if workers.progress is True else True  # None hides it outside a terminal.
     with tqdm(
         desc=video.name, total=len(video), unit="frame", disable=hidden, delay=1, mininterval=0.5
     ) as bar:
         for piece, batch in zip(pieces, batches, strict=True):
             bar.update(len(batch))
+            if callable(workers.progress):
+                workers.progress(batch.stop, len(video))
             yield piece
 
 

@@ -1,0 +1,1 @@
+"""The napari plug-in. napari.yaml names what it offers."""
