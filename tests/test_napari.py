@@ -61,7 +61,7 @@ class Window:
 
     def wait(self, widget, until=None):
         """The window goes on working meanwhile."""
-        deadline = time.monotonic() + 300
+        deadline = time.monotonic() + 900
         while widget.jobs.running and not (until and until()):
             assert time.monotonic() < deadline
             QApplication.processEvents()

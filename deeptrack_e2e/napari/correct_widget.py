@@ -1,6 +1,7 @@
 """Steps through the doubts, corrects tracks and masks, saves them and learns from them."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -54,7 +55,7 @@ class CorrectWidget(QWidget):
         self.viewer, self.jobs, self.doubts = napari_viewer, JobBar(), DoubtList()
         self.scenes: list[Scene] = []
         self.buttons: dict[str, QPushButton] = {}
-        self.chosen, self.other, self.epochs = _number("click"), _number("Shift+click"), _number("usual")
+        self.chosen, self.other, self.epochs = _number("click"), _number("⇧ click"), _number("auto")
         self.heading, self.left, self.facts = QLabel(), QLabel(), QLabel()
         self._clicked: tuple[int, tuple[int, int] | None] = (-1, None)
         self._lay_out()
@@ -78,7 +79,7 @@ class CorrectWidget(QWidget):
 
     def _lay_out(self) -> None:
         def steps(*names: str) -> list[QWidget]:
-            return [self._button(name, lambda name=name: self._take(name)) for name in names]  # type: ignore[misc]
+            return [self._button(name, partial(self._take, name)) for name in names]
 
         def change(name: str, action: Callable[[], None]) -> QPushButton:
             return self._button(name, lambda: self._change(action))
@@ -300,5 +301,5 @@ def _number(unset: str) -> QSpinBox:
     box.setRange(0, 2**31 - 1)
     box.setSpecialValueText(unset)
     box.setKeyboardTracking(False)
-    box.setMinimumWidth(80)
+    box.setMinimumWidth(100)
     return box

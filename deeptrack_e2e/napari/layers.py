@@ -12,13 +12,14 @@ from deeptrack_e2e.io.formats import to_napari
 from deeptrack_e2e.io.video import open_labels
 from deeptrack_e2e.napari.arrays import PaintableMasks, lazy_frames
 from deeptrack_e2e.napari.curation import Curation
-from deeptrack_e2e.napari.reader import LayerData
 from deeptrack_e2e.report.footage import open_tracked
 from deeptrack_e2e.report.marks import grey_levels, ring_radius
 
 if TYPE_CHECKING:
     from napari import Viewer
     from napari.layers import Layer
+
+type LayerData = tuple[Any, dict[str, Any], str]
 
 KEY = "deeptrack_e2e"  # in a layer's metadata: its Scene
 
@@ -47,7 +48,11 @@ class Scene:
         )
         axes = "zyx" if deep else "yx"
         scale = [frames.step, *(sides[a] / sides["x"] if {a, "x"} <= sides.keys() else 1 for a in axes)]
-        placing = {"scale": scale, "translate": [frames.start, *[0] * len(axes)]}
+        placing = {
+            "scale": scale,
+            "translate": [frames.start, *[0] * len(axes)],
+            "axis_labels": ["frame", *axes],
+        }
         return cls(curation, curation.output.name.partition(".")[0], placing, deep)
 
     @property
@@ -114,7 +119,7 @@ class Scene:
 
 def rings(points: np.ndarray, radius: float, name: str, **keywords: Any) -> LayerData:
     """Points that leave their objects in sight."""
-    look = {"size": 2 * radius, "face_color": "transparent", "border_color": "yellow", "border_width": 0.08}
+    look = {"size": 2 * radius, "face_color": "transparent", "border_color": "yellow", "border_width": 0.05}
     return (
         points,
         look | {"name": name, "ndim": points.shape[1], "out_of_slice_display": False} | keywords,

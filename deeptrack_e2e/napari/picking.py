@@ -4,6 +4,7 @@ import numpy as np
 from napari import Viewer
 from napari.layers import Layer
 
+from deeptrack_e2e.analysis.paths import numbers
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.napari.layers import Scene, add_layers, rings
 
@@ -75,3 +76,5 @@ class Picker:
             marks.data, marks.selected_data = points, set()
         if marks is not None and len(tracks):
             marks.border_color = [colours[track] for track in tracks.columns["particle"].tolist()]
+            area = numbers(tracks, "area")
+            marks.size = 2.8 * self.scene.radius if area is None else 1.5 * np.sqrt(np.nan_to_num(area)) + 3

@@ -2,12 +2,9 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
-
-type LayerData = tuple[Any, dict[str, Any], str]
 
 
-def reader_for(path: str | list[str]) -> Callable[[str], list[LayerData]] | None:
+def reader_for(path: str | list[str]) -> Callable[[str], list] | None:
     """`read`, for what is named as tracks or has the record of a run."""
     from deeptrack_e2e.errors import InputError
     from deeptrack_e2e.io.formats import format_of, load_settings
@@ -21,7 +18,7 @@ def reader_for(path: str | list[str]) -> Callable[[str], list[LayerData]] | None
         return None
 
 
-def read(path: str) -> list[LayerData]:
+def read(path: str) -> list:
     """The video, the masks or points, and the tracks with their lineage."""
     from deeptrack_e2e.napari.curation import Curation
     from deeptrack_e2e.napari.layers import Scene, video_layer
