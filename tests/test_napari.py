@@ -302,11 +302,12 @@ def test_learning_gets_only_the_corrected_frames_and_can_be_cancelled(window, ce
     assert (set(psutil.Process().children()), list(Path().glob("*.keras"))) == (before, [])
 
 
+@pytest.mark.skipif(not os.environ.get("E2E_SLOW"), reason="a real training; set E2E_SLOW=1")
 def test_learning_writes_a_model_and_tracks_again(window, run):
     from deeptrack_e2e.simulate.named import with_truth
 
     video, truth = with_truth("yeast-phase", frames=4, side=96, count=4, seed=0)
-    tifffile.imwrite("yeast.tif", video)
+    tifffile.imwrite("yeast.tif", video, photometric="minisblack")
     assert run("predict", "yeast.tif", "--model", "yeast", "--masks", "yeast.masks.tif").exit_code == 0
     masks = window.open("yeast.tracks.csv")[2]
     masks.data[1:3] = masks.data[1:3] * (np.array(list(truth.label_frames()))[1:3] > 0)
