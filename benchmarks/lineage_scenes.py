@@ -6,9 +6,10 @@ import cv2
 import numpy as np
 
 from deeptrack_e2e.simulate.colony import Colony, Habit, direction, half_axes
+from deeptrack_e2e.simulate.movers import MovingShapes
 from deeptrack_e2e.simulate.sheets import Tissue, sheet_masks
 
-KINDS = ("sheet", "nuclei", "rods", "yeast", "runners")
+KINDS = ("sheet", "nuclei", "rods", "yeast", "runners", "sparse", "movers")
 type Parents = dict[int, int]
 
 
@@ -24,7 +25,9 @@ class Scene:
 def scene(kind: str, seed: int, mistakes: float, frames: int = 12, slowed: float = 1) -> Scene:
     """Each seed draws another tissue and time step. About the share `mistakes` of the masks is wrong."""
     rng = np.random.default_rng([seed, KINDS.index(kind)])
-    labels, parents = (_colony if kind in ("rods", "yeast") else _sheet)(kind, frames, slowed, rng)
+    labels, parents = {"rods": _colony, "yeast": _colony, "movers": _movers}.get(kind, _sheet)(
+        kind, frames, slowed, rng
+    )
     if rng.random() < 0.3:
         labels = np.array([_with_walls(frame) for frame in labels])
     roughness = rng.uniform(0, 0.6) + (mistakes > 0) * rng.uniform(0, 0.7)
@@ -50,7 +53,29 @@ def _sheet(kind: str, frames: int, slowed: float, rng: np.random.Generator) -> t
         nucleus=nucleus,
     )
     across = rng.uniform(3, 6) if kind == "runners" else rng.uniform(4, 8)
-    return sheet_masks(tissue, frames, int(tissue.diameter * across), rng.integers(2**31))
+    labels, parents = sheet_masks(tissue, frames, int(tissue.diameter * across), rng.integers(2**31))
+    if kind == "sparse":
+        kept = rng.random(max(labels.max(), *parents, 0) + 1) < rng.uniform(0.1, 0.5)
+        for child, mother in parents.items():
+            kept[child] = kept[mother]
+        labels *= kept[labels]
+    return labels, parents
+
+
+def _movers(kind: str, frames: int, slowed: float, rng: np.random.Generator) -> tuple[np.ndarray, Parents]:
+    """Shapes that never divide, but enter, leave and pass over each other."""
+    shapes = MovingShapes(
+        frames,
+        side=int(rng.uniform(110, 200)),
+        count=int(_between(rng, 2, 22)),
+        diameter=22,
+        step=_between(rng, 4, 24) / slowed,
+        outline=rng.choice(["amoeboid", "amoeboid", "frozen", "arrow"]),
+        clumping=rng.random() < 0.3,
+        jump=rng.uniform(0, 0.2) * (rng.random() < 0.3),
+        seed=rng.integers(2**31),
+    )
+    return shapes.resolve()[1], {}
 
 
 def _colony(kind: str, frames: int, slowed: float, rng: np.random.Generator) -> tuple[np.ndarray, Parents]:

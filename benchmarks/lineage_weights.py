@@ -27,8 +27,9 @@ from deeptrack_e2e.runtime.batches import Workers, detect_all
 
 # Apart from the seeds that any score is measured on.
 SEED = 1000
-VIDEOS = {"sheet": 36, "nuclei": 28, "rods": 60, "yeast": 18, "runners": 14}
-WIDTHS, STEPS, PAIRS_A_STEP, DECAY = (48, 24, 1), (700, 3000), 8, 0.05
+VIDEOS = {"sheet": 90, "nuclei": 40, "rods": 70, "yeast": 20, "runners": 20, "sparse": 50, "movers": 80}
+KNOWN_BY_LOOKS = {"nuclei": 0.2, "runners": 0.7, "sparse": 0.2, "movers": 0.4}
+WIDTHS, STEPS, PAIRS_A_STEP, DECAY = (64, 32, 1), (1000, 6000), 10, 0.05
 type Layers = list[np.ndarray]
 
 
@@ -81,7 +82,7 @@ def linked(kind: str, seed: int) -> tuple[TrackGraph, np.ndarray]:
         found = detect_all(video, pipeline.detector, DetectorSettings(), Workers(threads=1))
         tracks = pipeline.link(found, DetectorSettings(), video)
     previous = true_previous(tracks, truth)
-    if kind == "runners" or (kind == "nuclei" and seed % 3 == 0):
+    if rng.random() < KNOWN_BY_LOOKS.get(kind, 0):
         # A local tracker that knows cells by their looks is right where outlines can't tell.
         rows = np.flatnonzero((previous >= 0) & (rng.random(len(tracks)) > 0.02))
         rows = rows[np.unique(previous[rows], return_index=True)[1]]

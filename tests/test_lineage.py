@@ -8,6 +8,7 @@ from test_cells import discs
 from deeptrack_e2e import Tracks, link
 from deeptrack_e2e.linking.overlap.hypotheses import Hypotheses
 from deeptrack_e2e.metrics import mask_metrics
+from deeptrack_e2e.simulate import scene
 from deeptrack_e2e.simulate.sheets import Tissue, sheet_masks
 
 
@@ -121,8 +122,14 @@ def test_cells_that_move_on_their_own_are_no_stage():
     assert follows_labels(link(discs(*frames, shape=(64, 160))))
 
 
-def budding(time, left=0):
-    return {1: (32, left + 30, 12), 2: (32, left + 70, 12), 3: (32, left + 45 + time / 2, 4 + time / 2)}
+@pytest.mark.parametrize("count", [3, 8])
+def test_shapes_that_enter_leave_and_cross_are_no_divisions(count):
+    masks = scene("amoeboids", frames=14, side=300, count=count, seed=3).resolve()[1]
+    assert mask_metrics(link(masks, lineage="division").label_frames(), masks)["tracking_f"] > 0.98
+
+
+def budding(time):
+    return {1: (32, 30, 12), 2: (32, 70, 12), 3: (32, 45 + time / 2, 4 + time / 2)}
 
 
 def test_a_bud_of_the_first_frame_gets_its_mother(tmp_path):
@@ -148,6 +155,8 @@ def test_parents_that_the_user_set_are_kept():
         cells = link(table, keep_ids=True, lineage=lineage).to_dataframe().groupby("particle").first()
         assert cells.parent.to_dict() == {1: -1, 2: -1, 3: 2, 4: found}
         assert cells.parent_score[3] == 1
+    denied = link(table.assign(parent_score=1.0), keep_ids=True, lineage="budding")
+    assert pedigree(denied) == {3: 2}
 
 
 def test_beliefs_are_exact_without_loops():

@@ -16,8 +16,10 @@ from deeptrack_e2e.linking.motion.linker import MotionLinker, MotionSettings
 STAGE = ("stage_y", "stage_x")
 # Frames are compared with cells about this many pixels wide.
 _DIAMETER = 8
-# A jump must raise the frames' correlation by the first, to the second plus the third over the cells' root.
-_GAIN, _CORRELATION, _CHANCE = 0.2, 0.3, 0.35
+# A jump must raise the frames' correlation by this much.
+_GAIN = 0.2
+# The correlation must beat chance, which falls with the root of the cells in view. `_SURE` is always enough.
+_FLOOR, _CHANCE, _SURE = 0.2, 0.95, 0.75
 # The share of the cells that must stay in view.
 _IN_VIEW = 0.3
 # With fewer cells, those that come after a blank frame may well be others.
@@ -102,10 +104,21 @@ def _jump(earlier: _Scene, later: _Scene) -> np.ndarray:
     if (at_rest := _correlation(first, second, none)) > 1 - _GAIN:
         return none
     shift = _peak(first, second)
-    count = min(len(earlier.centres), len(later.centres))
-    if _correlation(first, second, shift) < max(at_rest + _GAIN, _CORRELATION + _CHANCE / np.sqrt(count)):
+    places = earlier.centres / factor + shift
+    seen = ((places >= 0) & (places < second.shape)).all(axis=1)
+    if seen.mean() < _IN_VIEW:
         return none
-    return factor * shift if _most_land(earlier.centres / factor + shift, earlier.areas, second) else none
+    # A short shift may be the steps of some cells that head the same way.
+    short = factor * np.hypot(*shift) < earlier.diameter
+    needed = _SURE if short else min(_FLOOR + _CHANCE / np.sqrt(seen.sum()), _SURE)
+    # Dirt on the camera stays behind, and one large cell that moves among others is no stage.
+    lands = second[*places[seen].astype(int).T] > 0.1
+    shared = lands.sum() >= min(len(places), 2) and np.average(lands, weights=earlier.areas[seen]) > 0.5
+    return (
+        factor * shift
+        if shared and _correlation(first, second, shift) > max(at_rest + _GAIN, needed)
+        else none
+    )
 
 
 def _peak(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -126,11 +139,3 @@ def _correlation(first: np.ndarray, second: np.ndarray, shift: np.ndarray) -> fl
     if not one.size or not one.std() * other.std():
         return 0.0
     return float(np.mean((one - one.mean()) * (other - other.mean())) / (one.std() * other.std()))
-
-
-def _most_land(places: np.ndarray, areas: np.ndarray, image: np.ndarray) -> bool:
-    """Dirt on the camera stays behind, and one large cell that moves among others is no stage."""
-    seen = ((places >= 0) & (places < image.shape)).all(axis=1)
-    lands = image[*places[seen].astype(int).T] > 0.1
-    enough = seen.mean() >= _IN_VIEW and lands.sum() >= min(len(places), 2)
-    return bool(enough and areas[seen] @ lands > areas[seen].sum() / 2)

@@ -35,14 +35,17 @@ def with_lineage(
         families, chance = divisions_of_points(tracks.columns, view)
     if lineage == "none" and not limits.relink:
         return tracks
-    columns = dict(tracks.columns)
+    columns, given = dict(tracks.columns), keep_ids and "parent" in tracks.columns
+    if given:
+        childless = ~np.isin(columns["particle"][families[:, 0]], columns["parent"])
+        families, chance = families[childless], chance[childless]
     child, mother, chance = families[:, 1:].ravel(), families[:, 0].repeat(2), chance.repeat(2)
     if lineage == "budding" and len(tracks):
         child, mother, chance = mothers(columns, view.shape or None)
     elif lineage == "division" and not keep_ids:
         columns |= _parted(columns, child, mother)
     if lineage != "none":
-        columns |= _parents(columns, child, mother, chance, keep_ids and "parent" in columns)
+        columns |= _parents(columns, child, mother, chance, given)
     return replace(tracks, columns=columns).take(np.lexsort((columns["particle"], columns["frame"])))
 
 
@@ -63,7 +66,10 @@ def _parents(
     new = particle[child] != particle[mother]
     parent[track[child[new]]], score[track[child[new]]] = particle[mother[new]], chance[new].round(4)
     if given:
-        rows, stated = columns["parent"] >= 0, columns.get("parent_score", np.ones(len(track)))
-        parent[track[rows]] = columns["parent"][rows]
-        score[track[rows]] = stated[rows] if stated.dtype.kind == "f" else 1
+        stated = columns.get("parent_score")
+        if stated is None or stated.dtype.kind not in "iuf":
+            stated = np.where(columns["parent"] >= 0, 1, np.nan)
+        # A score without a parent is the user's word that there is none.
+        rows = (columns["parent"] >= 0) | (stated == 1)
+        parent[track[rows]], score[track[rows]] = columns["parent"][rows], stated[rows]
     return {"parent": parent[track], "parent_score": score[track]}

@@ -19,6 +19,7 @@ class FramePair:
     Attributes:
         image: The targets, as `Outlines.read` paints them.
         missed: The frames for which each source has gone unseen, and `earlier_area`, its area before.
+        velocity: Its last step less the flow, or 0.
         suggested: The target that the linker gave each source or -1, and `score`, how surely.
         claimed: How surely the linker gave each target to any source.
         shift: The stage's jump, which the sources have made already.
@@ -29,6 +30,7 @@ class FramePair:
     image: np.ndarray
     missed: np.ndarray
     earlier_area: np.ndarray
+    velocity: np.ndarray
     suggested: np.ndarray
     score: np.ndarray
     claimed: np.ndarray
@@ -56,10 +58,12 @@ class FramePair:
             cells.cut,
             self._margin(cells.centre + flow.step),
             self.missed,
+            np.log1p(abs(self.velocity) / flow.scatter),
             2 * np.log(cells.area / self.earlier_area),
             self.score,
             np.log(flow.scatter / cells.radius),
             np.log(flow.crowding + 0.05),
+            ones * np.log(min(len(cells), 40)) / 2,
             ones * np.log(flow.usual[0]),
             ones * 5 * flow.usual[1],
             ones * np.log(flow.usual[2] + 0.01),
@@ -78,10 +82,9 @@ class FramePair:
         """Where the flow takes the source, and with the centroids aligned."""
         source, first, second = hypotheses.source, hypotheses.first, hypotheses.second
         cells, (area, centre) = self.sources, joined(self.targets, first, second)
-        carried = cells.under(self.image, np.arange(len(cells)), cells.centre + flow.step)[source]
         own, columns = cells.area[source], []
-        for under in (carried, cells.under(self.image, source, centre)):
-            one, other = (own * (under == each[:, None]).mean(axis=1) for each in (first, second))
+        for place in ((cells.centre + flow.step)[source], centre):
+            one, other = own * cells.shares_on(self.image, source, place, np.array([first, second]))
             shared = np.minimum(one + other * hypotheses.divides, area)
             least = np.minimum(one / self.targets.area[first], other / self.targets.area[second])
             columns += [3 * shared / (own + area - shared), 2 * shared / own, 2 * np.minimum(least, 1)]
@@ -102,6 +105,9 @@ class FramePair:
             np.log1p(3 * abs(error.imag) / radius),
             np.log1p(abs(error) / scatter),
             np.log1p(abs(step) / scatter),
+            np.log1p(
+                abs(step - flow.step[source] - (1 + self.missed[source]) * self.velocity[source]) / scatter
+            ),
             3 * growth,
             np.log1p(abs(growth) / (flow.usual[2] + 0.01)),
             3 * abs(np.log(area / self.earlier_area[source]) - 2 * flow.usual[1]),

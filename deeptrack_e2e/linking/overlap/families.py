@@ -6,6 +6,7 @@ import numpy as np
 
 from deeptrack_e2e.data.edges import components
 from deeptrack_e2e.data.graph import TrackGraph
+from deeptrack_e2e.linking.overlap.outlines import coordinates
 from deeptrack_e2e.linking.overlap.relinking import Limits, Relinking
 
 # A piece that is gone again after this many frames was cut off by the segmenter, and is no daughter.
@@ -18,10 +19,10 @@ def by_outlines(tracks: TrackGraph, limits: Limits) -> tuple[TrackGraph, np.ndar
     previous, rows = links.previous, np.flatnonzero(links.previous >= 0)
     forked = rows[np.bincount(previous[rows])[previous[rows]] == 2]
     sisters = forked[np.argsort(previous[forked], kind="stable")].reshape(-1, 2)
-    lasting = _lasting(tracks, previous, np.setdiff1d(rows, forked), forked)[sisters]
+    lasting = _lasting(links, np.setdiff1d(rows, forked), forked)[sisters]
     families = np.c_[previous[sisters[:, 0]], sisters][lasting.all(axis=1)]
     if limits.relink:
-        area = tracks.columns["area"][sisters]
+        area = links.area[sisters]
         first_goes_on = np.where(lasting[:, 0] == lasting[:, 1], area[:, 0] >= area[:, 1], lasting[:, 0])
         rows = np.setdiff1d(rows, np.where(first_goes_on, sisters[:, 1], sisters[:, 0]))
         link_score = np.full(len(tracks), np.nan, "float32")
@@ -31,12 +32,11 @@ def by_outlines(tracks: TrackGraph, limits: Limits) -> tuple[TrackGraph, np.ndar
     return tracks, families, links.score[families[:, 1]]
 
 
-def _lasting(tracks: TrackGraph, previous: np.ndarray, steps: np.ndarray, forked: np.ndarray) -> np.ndarray:
+def _lasting(links: Relinking, steps: np.ndarray, forked: np.ndarray) -> np.ndarray:
     """Whether each row's unbranched track is more than fleeting, or has a reason to be short."""
-    assert tracks.masks is not None
-    columns, track = tracks.columns, components(previous[steps], steps, len(tracks))
-    place = np.c_[columns["y"], columns["x"]]
-    margin = np.minimum(place, np.subtract(tracks.masks.shape, 1) - place).min(axis=1)
-    excused = (columns["frame"] == columns["frame"][-1]) | (margin < np.sqrt(columns["area"] / np.pi))
+    previous, place = links.previous, coordinates(links.place)
+    track = components(previous[steps], steps, len(previous))
+    margin = np.minimum(place, np.subtract(links.masks.shape, 1) - place).min(axis=1)
+    excused = (links.frame == links.frame[-1]) | (margin < np.sqrt(links.area / np.pi))
     excused[previous[forked]] = True
     return ((np.bincount(track) > _FLEETING) | (np.bincount(track, excused) > 0))[track]

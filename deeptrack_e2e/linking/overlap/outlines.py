@@ -9,7 +9,7 @@ import numpy as np
 from deeptrack_e2e.data.masks import Masks
 from deeptrack_e2e.data.regions import shape_of
 
-SAMPLES = 64
+SAMPLES, _BATCH = 64, 2048
 # One sample in each equal share of a mask's pixels. The golden ratio keeps them from lining up.
 _SHARES = (np.arange(SAMPLES) + np.arange(1, SAMPLES + 1) * 0.618034 % 1) / SAMPLES
 
@@ -66,12 +66,18 @@ class Outlines:
         """That of a disc of equal area."""
         return np.sqrt(self.area / np.pi)
 
-    def under(self, image: np.ndarray, index: np.ndarray, centre: np.ndarray) -> np.ndarray:
-        """What lies in an image of `read` under the samples of some outlines, if they are moved there."""
-        places = self.samples[index] + (centre + 1.5 + 1.5j).astype("complex64")[:, None]
-        height, width = image.shape
-        y, x = places.imag.clip(0, height - 1), places.real.clip(0, width - 1)
-        return image.ravel()[y.astype(np.intp) * width + x.astype(np.intp)]
+    def shares_on(
+        self, image: np.ndarray, index: np.ndarray, centre: np.ndarray, labels: np.ndarray
+    ) -> np.ndarray:
+        """The shares of some outlines, moved to `centre`, on `labels` (k, n) in an image of `read`."""
+        (height, width), shares = image.shape, np.empty(labels.shape)
+        for start in range(0, len(index), _BATCH):
+            batch = slice(start, start + _BATCH)
+            places = self.samples[index[batch]] + (centre[batch, None] + 1.5 + 1.5j).astype("complex64")
+            y, x = places.imag.clip(0, height - 1), places.real.clip(0, width - 1)
+            under = image.ravel()[y.astype(np.intp) * width + x.astype(np.intp)]
+            shares[:, batch] = np.count_nonzero(under == labels[:, batch, None], axis=-1) / SAMPLES
+        return shares
 
 
 def coordinates(places: np.ndarray) -> np.ndarray:

@@ -41,6 +41,7 @@ class Relinking:
     Attributes:
         previous: After `run`, the row that each row follows or -1. Two daughters follow the same.
         score: The probability of that.
+        area: Each row's pixels.
     """
 
     def __init__(self, tracks: TrackGraph, limits: Limits):
@@ -53,13 +54,15 @@ class Relinking:
         self.given_previous[target], self.given_next[source] = source, target
         self.given_score = np.nan_to_num(tracks.columns["link_score"].astype(float)).clip(0, 1)
         self.score, self._goes_on = np.full(count, np.nan), np.zeros(count, bool)
-        self._earlier_area, self._usual = np.zeros(count), FIRST_GUESS
+        self._earlier_area, self._velocity = np.zeros(count), np.zeros(count, complex)
+        self.area, self._usual = np.zeros(count), FIRST_GUESS
 
     def run(self) -> Relinking:
         waiting, stage = None, 0j
         for time, rows in by_frame(self.frame, np.arange(len(self.frame))):
             cells, image = Outlines.read(self.masks, rows)
-            self._earlier_area[rows], shift = cells.area, self.stage[rows[0]] - stage
+            self.area[rows] = self._earlier_area[rows] = cells.area
+            shift = self.stage[rows[0]] - stage
             if waiting is not None:
                 waiting = waiting[time - self.frame[waiting.row] <= min(self.limits.memory, LONGEST_MISS) + 1]
             if waiting:
@@ -85,6 +88,7 @@ class Relinking:
             image,
             self.frame[targets.row[0]] - self.frame[sources.row] - 1,
             self._earlier_area[sources.row],
+            self._velocity[sources.row],
             suggested,
             self.given_score[following] * (suggested >= 0),
             self.given_score[targets.row],
@@ -109,9 +113,11 @@ class Relinking:
         made, self._usual = hypotheses[chosen], flow.usual
         for target in (pair.targets.row[made.first], pair.targets.row[made.second]):
             self._join(sources.row[made.source], target, probability[chosen])
-        steps = made[~made.divides]
-        self._earlier_area[pair.targets.row[steps.first]] = sources.area[steps.source]
-        return replace(sources, centre=sources.centre + flow.step)
+        sources, steps = replace(sources, centre=sources.centre + flow.step), made[~made.divides]
+        before, after = sources[steps.source], pair.targets[steps.first]
+        self._earlier_area[after.row] = before.area
+        self._velocity[after.row] = (after.centre - before.centre) / (1 + pair.missed[steps.source])
+        return sources
 
     def _flow(self, pair: FramePair, hypotheses: Hypotheses, probability: np.ndarray) -> Flow:
         cells, source = pair.sources, hypotheses.source
