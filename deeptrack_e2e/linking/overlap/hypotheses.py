@@ -56,7 +56,10 @@ class Hypotheses:
         """By belief propagation, given that a source has one fate and a target one origin, or none."""
         if not len(self):
             return np.empty(0)
-        odds, two = np.exp(logits.astype(float).clip(max=_LARGEST_LOGIT)), np.flatnonzero(self.divides)
+        # Larger odds would lose their digits. A source's are lowered together, to keep their ratios.
+        excess = np.zeros(self.source.max() + 1)
+        np.maximum.at(excess, self.source, logits - _LARGEST_LOGIT)
+        odds, two = np.exp(logits - excess[self.source]), np.flatnonzero(self.divides)
         owner, target = np.r_[np.arange(len(self)), two], np.r_[self.first, self.second[two]]
         width = target.max() + 1
         pairs, pair = np.unique(self.source[owner] * width + target, return_inverse=True)
