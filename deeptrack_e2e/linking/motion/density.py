@@ -4,6 +4,9 @@ A link must explain its target better than chance does. By the mean density, a n
 or in the first frames before bleaching, would seem too near some other object for that to be a coincidence.
 """
 
+from dataclasses import dataclass
+from typing import Self
+
 import numpy as np
 
 # Frames on either side, and cells along each side of the occupied box. Coarse, so no object is its own crowd.
@@ -16,12 +19,38 @@ _FEW = 200
 _CHANCE = np.log(1.7)
 
 
-def crowding(
-    frame: np.ndarray, position: np.ndarray, weight: np.ndarray, usual: float, field: np.ndarray
-) -> np.ndarray:
-    """The density around each point, over that of the `usual` number spread evenly over a `field`'s sides."""
-    excess = np.log(_count_nearby(frame, weight) / usual * _concentration(position, weight, field))
-    return np.exp(excess * np.clip(np.abs(excess) / _CHANCE - 1, 0, 1))
+@dataclass(frozen=True)
+class Occupancy:
+    """The share of a video's objects in each cell of a coarse grid, which starts at `low`."""
+
+    low: np.ndarray
+    cell: np.ndarray
+    shares: np.ndarray
+
+    @classmethod
+    def of(cls, position: np.ndarray, weight: np.ndarray, field: np.ndarray) -> Self:
+        """From points in a field with these sides."""
+        low, high = np.quantile(position[:: len(position) // 2000 + 1], (_STRAYS, 1 - _STRAYS), axis=0)
+        cell, shares = (
+            np.maximum(high - low, _NARROWEST * field.max()) / _CELLS,
+            np.zeros((_CELLS,) * len(field)),
+        )
+        np.add.at(shares, _index((position - low) / cell), weight / (weight.sum() + _FEW))
+        return cls(low, cell, shares)
+
+    def crowding(
+        self, frame: np.ndarray, position: np.ndarray, weight: np.ndarray, usual: float, volume: float
+    ) -> np.ndarray:
+        """The density around each point, over that of the `usual` number spread evenly over a `volume`."""
+        place = (position - self.low) / self.cell
+        near = (np.abs(place - _CELLS / 2) < _CELLS / 2 + 1).all(axis=1)
+        concentration = np.maximum(near * self.shares[_index(place)] * volume / self.cell.prod(), 1)
+        excess = np.log(_count_nearby(frame, weight) / usual * concentration)
+        return np.exp(excess * np.clip(np.abs(excess) / _CHANCE - 1, 0, 1))
+
+
+def _index(place: np.ndarray) -> tuple[np.ndarray, ...]:
+    return tuple(place.clip(0, _CELLS - 1).astype(int).T)
 
 
 def _count_nearby(frame: np.ndarray, weight: np.ndarray) -> np.ndarray:
@@ -29,13 +58,3 @@ def _count_nearby(frame: np.ndarray, weight: np.ndarray) -> np.ndarray:
     first, stop = np.searchsorted(frame, frame - _FRAMES), np.searchsorted(frame, frame + _FRAMES, "right")
     total, seen = np.append(0, np.cumsum(weight)), np.cumsum(np.diff(frame, prepend=frame[0]) > 0)
     return np.maximum((total[stop] - total[first]) / (seen[stop - 1] - seen[first] + 1), 1)
-
-
-def _concentration(position: np.ndarray, weight: np.ndarray, field: np.ndarray) -> np.ndarray:
-    """How many times its share of all the objects each point's cell holds, and at least 1."""
-    low, high = np.quantile(position[:: len(position) // 2000 + 1], (_STRAYS, 1 - _STRAYS), axis=0)
-    side = np.maximum(high - low, _NARROWEST * field.max())
-    place = (position - low) / side * _CELLS
-    cell = np.ravel_multi_index(tuple(place.clip(0, _CELLS - 1).astype(int).T), (_CELLS,) * len(field))
-    share = np.bincount(cell, weight)[cell] / (weight.sum() + _FEW)
-    return np.maximum(share * np.prod(_CELLS * field / side), 1)

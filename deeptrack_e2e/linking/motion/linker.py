@@ -11,6 +11,7 @@ from deeptrack_e2e.data.protocols import Decisions, FieldOfView, LinkerSettings
 from deeptrack_e2e.errors import InputError, check_choice
 from deeptrack_e2e.linking.motion.appearance import Appearance
 from deeptrack_e2e.linking.motion.coherence import is_coherent, with_local_flow
+from deeptrack_e2e.linking.motion.density import Occupancy
 from deeptrack_e2e.linking.motion.fitting import fit, sample_of
 from deeptrack_e2e.linking.motion.flow import with_flow
 from deeptrack_e2e.linking.motion.model import MotionModel
@@ -110,7 +111,9 @@ class MotionLinker:
         assert model is not None
         assert points is not None
         if not np.array_equal(window.position, points.position):
-            points = self._points(window, settings.view, 0.0 if points.flow.any() else model.step)
+            points = self._points(
+                window, settings.view, 0.0 if points.flow.any() else model.step, points.occupancy
+            )
             points = with_local_flow(points) if settings.coherent else points
         seen = self._appearance(window)
         appearance = replace(model.appearance, similarity=seen.similarity, features=seen.features)
@@ -125,8 +128,14 @@ class MotionLinker:
     def _moves(self) -> bool:
         return self.link_by != "attention"
 
-    def _points(self, detections: Detections, view: FieldOfView, calm_step: float = 0.0) -> Points:
-        points = Points.of(detections, view)
+    def _points(
+        self,
+        detections: Detections,
+        view: FieldOfView,
+        calm_step: float = 0.0,
+        occupancy: Occupancy | None = None,
+    ) -> Points:
+        points = Points.of(detections, view, occupancy)
         # Without positions, the whole field of view is one place.
         return (
             with_flow(points, calm_step)

@@ -8,7 +8,7 @@ import numpy as np
 
 from deeptrack_e2e.data.detections import Detections
 from deeptrack_e2e.data.protocols import FieldOfView
-from deeptrack_e2e.linking.motion.density import crowding
+from deeptrack_e2e.linking.motion.density import Occupancy
 
 Similarity = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
@@ -47,6 +47,7 @@ class Points:
     corners: tuple[np.ndarray, np.ndarray]
     density: float
     volume: float
+    occupancy: Occupancy
     clock: np.ndarray | None
     flow_noise: float = 0.0
 
@@ -54,7 +55,8 @@ class Points:
         return len(self.row)
 
     @classmethod
-    def of(cls, detections: Detections, view: FieldOfView) -> Points:
+    def of(cls, detections: Detections, view: FieldOfView, occupancy: Occupancy | None = None) -> Points:
+        """A window takes the `occupancy` of the sample, so that its links don't depend on where it starts."""
         uncertainty, frame_shape = detections.uncertainty, view.shape
         row, frame = np.arange(len(detections)), detections.frame.astype(np.intp)
         position, part_of = detections.position.astype(float), detections.part_of
@@ -70,6 +72,8 @@ class Points:
         sides = np.maximum(high - low, 0.1 * np.max(high - low) or 1)
         volume = float(np.prod(sides))
         count = max(score[part_of < 0].sum() / (np.count_nonzero(np.diff(frame)) + 1), 1)
+        weight = score * (part_of < 0)
+        occupancy = occupancy or Occupancy.of(position, weight, sides)
         return cls(
             row=row,
             frame=frame,
@@ -80,7 +84,8 @@ class Points:
             after=frame[-1] - frame,
             flow=np.zeros(position.shape),
             spread=np.ones(len(row)),
-            crowding=crowding(frame, position, score * (part_of < 0), count, sides),
+            crowding=occupancy.crowding(frame, position, weight, count, volume),
+            occupancy=occupancy,
             hypotheses=hypotheses,
             corners=(low, high),
             density=count / volume,
