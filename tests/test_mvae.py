@@ -31,7 +31,8 @@ def test_it_is_a_compiled_functional_graph_of_our_layers():
     model = MVAETracker()
     kinds = {type(layer).__name__ for layer in model.layers}
     assert {"GridEncoder", "TopKL", "TimeAttention", "ObjectDecoder", "SceneDecoder"} <= kinds
-    assert kinds - {"InputLayer"} <= set(layers.__all__)
+    assert all(type(layer).__module__.startswith("deeptrack_e2e.") for layer in model.layers[1:])
+    assert isinstance(model.encoder, layers.GridEncoder)
     assert model.compiled
     assert model.output_shape == model.input_shape == (None, None, None, None, 1)
 
