@@ -73,6 +73,8 @@ def pedigree(tracks: TrackGraph, units: Units) -> dict[str, np.ndarray]:
 
 def _generations(cells: pd.DataFrame) -> pd.Series:
     generation: dict[int, int] = {}
-    for cell, mother in cells.sort_values("first").mother.items():
+    # After a cut at a bud's birth, her mother starts in the same frame, and must still come first.
+    tied = cells.mother.map(cells["first"]) == cells["first"]
+    for cell, mother in cells.assign(tied=tied).sort_values(["first", "tied"]).mother.items():
         generation[cell] = generation.get(mother, -1) + 1
     return pd.Series(generation, dtype=int).reindex(cells.index)
