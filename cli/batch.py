@@ -67,10 +67,12 @@ def check_not_frames(videos: tuple[Path, ...]) -> None:
 
 def request_of(video: Path, options: dict[str, Any]) -> dict[str, Any]:
     """All that decides a result, as JSON holds it. A file counts by its size and time of change."""
+    named = {name: options.get(name) for name in ("model", "roi", "settings_from", "segmenter_model")}
+    named["segmenter"] = (options.get("segmenter") or "").rpartition(":")[0]
     files = {
         name: _stamp(Path(value))
-        for name in ("model", "roi", "settings_from")
-        if (value := options.get(name)) and value not in registry.manifest()
+        for name, value in named.items()
+        if value and value not in registry.manifest()
     }
     given = {name: value for name, value in options.items() if value is not None}
     return json.loads(

@@ -47,7 +47,7 @@ class Pipeline:
             tracks = tracks.take(np.lexsort((tracks.columns["particle"], tracks.columns["frame"])))
         tracks = with_lineage(tracks, self.lineage, _view(video, settings), self._limits(tracks), keep_ids)
         if self.fill_gaps:
-            tracks = with_gaps_filled(tracks)
+            tracks = with_gaps_filled(tracks, video.clock)
         lent = (*NECK, *STAGE) if tracks.masks is not None else NECK
         tracks = replace(tracks, columns={n: values for n, values in tracks.columns.items() if n not in lent})
         record = {"lineage": self.lineage, "fill_gaps": self.fill_gaps, "version": __version__}

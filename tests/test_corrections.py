@@ -245,3 +245,13 @@ def test_linked_masks_are_filled_in_again_and_refused_once_changed(run, tmp_path
     labels[8][labels[8] == 2] = 0
     tifffile.imwrite("curated.tif", labels)
     assert "changed since it was linked, first in frame 8" in run("report", "curated.tracks.csv").output
+
+
+def test_a_bud_of_the_first_frame_can_be_given_a_mother_and_is_no_birth():
+    tracks = edited("set-parent 2 to 1")
+    before, after = (each.summary().set_index("particle") for each in (colony(), tracks))
+    assert (after.mother[2], after.generation[2], after.daughters[1]) == (1, 1, before.daughters[1] + 1)
+    assert after.birth_frame.isna()[2]
+    assert after.budding_interval.equals(before.budding_interval)
+    with pytest.raises(InputError, match="a mother must appear before"):
+        edited("set-parent 2 to 1\nset-parent 1 to 2")

@@ -23,6 +23,7 @@ from deeptrack_e2e import (
 )
 from deeptrack_e2e.data.edges import EdgeTable
 from deeptrack_e2e.data.spec import ModelSpec
+from deeptrack_e2e.linking.gaps import with_gaps_filled
 from deeptrack_e2e.runtime.network import zoo_network
 
 
@@ -184,3 +185,13 @@ def test_the_documented_names_are_there_after_a_plain_import_without_tensorflow(
     names = "errors.RangeWarning io.annotated.open_annotated linking.link_entities metrics.evaluate"
     script = "import sys, deeptrack_e2e as e\n" + "".join(f"e.{name}\n" for name in names.split())
     subprocess.run([sys.executable, "-c", script + "assert 'tensorflow' not in sys.modules"], check=True)
+
+
+def test_a_gap_is_filled_at_its_frames_own_time():
+    columns = {
+        "frame": np.array([0, 2]),
+        "particle": np.array([1, 1]),
+        "y": np.zeros(2),
+        "x": np.array([0.0, 10]),
+    }
+    assert with_gaps_filled(Tracks(columns), np.array([0, 1, 10])).columns["x"].tolist() == [0, 1, 10]

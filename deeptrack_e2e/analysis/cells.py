@@ -52,17 +52,22 @@ def buds(tracks: TrackGraph, cells: pd.DataFrame) -> bool:
     return bool((cells["last"].loc[born.mother].to_numpy() >= born["first"].to_numpy()).any())
 
 
+def seen_births(cells: pd.DataFrame) -> pd.DataFrame:
+    """Those of `families` whose birth was seen. A bud of the first frame has a mother, and no known age."""
+    return cells[(cells.mother >= 0) & (cells["first"] > cells["first"].min())]
+
+
 def pedigree(tracks: TrackGraph, units: Units) -> dict[str, np.ndarray]:
     """The columns `mother, birth_frame, generation, daughters`, and `budding_interval` or `cycle`."""
     cells = families(tracks)
-    born = cells[cells.mother >= 0]
+    born = seen_births(cells)
     birth = pd.Series(units.when(born["first"].to_numpy()), born.index)
     births = birth.groupby(born.mother).agg(["size", "nunique", "min", "max"]).reindex(cells.index)
     columns = {
         "mother": cells.mother,
         "birth_frame": born["first"].reindex(cells.index),
         "generation": _generations(cells),
-        "daughters": births["size"].fillna(0).astype(int),
+        "daughters": cells.mother.value_counts().reindex(cells.index, fill_value=0),
     }
     if buds(tracks, cells):
         columns["budding_interval"] = (births["max"] - births["min"]) / (births["nunique"] - 1)
@@ -73,7 +78,7 @@ def pedigree(tracks: TrackGraph, units: Units) -> dict[str, np.ndarray]:
 
 def _generations(cells: pd.DataFrame) -> pd.Series:
     generation: dict[int, int] = {}
-    # After a cut at a bud's birth, her mother starts in the same frame, and must still come first.
+    # A bud's mother may start in the same frame, and must still come first.
     tied = cells.mother.map(cells["first"]) == cells["first"]
     for cell, mother in cells.assign(tied=tied).sort_values(["first", "tied"]).mother.items():
         generation[cell] = generation.get(mother, -1) + 1

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from deeptrack_e2e.analysis.border import cut_by_border
-from deeptrack_e2e.analysis.cells import buds, families
+from deeptrack_e2e.analysis.cells import buds, families, seen_births
 from deeptrack_e2e.analysis.columns import filled_in, numbers
 from deeptrack_e2e.analysis.units import Units
 from deeptrack_e2e.data.graph import TrackGraph
@@ -19,7 +19,7 @@ def cycles(tracks: TrackGraph, units: Units) -> pd.DataFrame:
     An unfinished one ends where the cell was last seen. With areas, there are `start_size` and `end_size`.
     """
     cells = families(tracks)
-    budding, born = buds(tracks, cells), cells[cells.mother >= 0]
+    budding, born = buds(tracks, cells), seen_births(cells)
     births = (
         born.groupby(["mother", "first"])
         .size()

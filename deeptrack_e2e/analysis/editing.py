@@ -117,7 +117,7 @@ class Editor:
         born = self._start(daughter)
         if mother is None:
             self.mothers.pop(daughter, None)
-        elif self._start(mother) < born:
+        elif self._bears(self._start(mother), daughter) and not self._descends(mother, daughter):
             self.mothers[daughter] = mother
         else:
             raise InputError(
@@ -206,6 +206,11 @@ class Editor:
     def _bears(self, start: int, daughter: int) -> bool:
         """A bud is of the cell beside her in her first frame. A dividing cell is gone by then."""
         return start <= self._start(daughter) if self.budding else start < self._start(daughter)
+
+    def _descends(self, cell: int | None, ancestor: int) -> bool:
+        while cell is not None and cell != ancestor:
+            cell = self.mothers.get(cell)
+        return cell is not None
 
     def _in_order(self, mother: int, daughter: int) -> bool:
         return mother in self.rows and daughter in self.rows and self._bears(self._start(mother), daughter)

@@ -17,18 +17,20 @@ _CARRIED = ("particle", "parent", "parent_score", "link_score")
 _VISIBLE_SHARE = 0.3
 
 
-def with_gaps_filled(tracks: TrackGraph) -> TrackGraph:
+def with_gaps_filled(tracks: TrackGraph, clock: np.ndarray | None = None) -> TrackGraph:
     """Add a row for each missed frame, on the straight line between its neighbours, marked `interpolated`.
 
     Szabó, equations 1 and 2: its mask is the last one, moved there. It never covers another mask, and is
-    left out if others cover most of it. What was not measured is NaN.
+    left out if others cover most of it. What was not measured is NaN. `clock` is that of a `Timeline`.
     """
     columns = tracks.columns
     before, after = successive_rows(columns["particle"])
     missed = columns["frame"][after] - columns["frame"][before] - 1
     before, after = before.repeat(missed), after.repeat(missed)
     ahead = np.arange(len(before)) - (np.cumsum(missed) - missed).repeat(missed) + 1
-    share = ahead / (missed.repeat(missed) + 1)
+    times = np.array([columns["frame"][before], columns["frame"][before] + ahead, columns["frame"][after]])
+    start, now, end = times if clock is None else clock[times]
+    share = (now - start) / np.maximum(end - start, 1e-12)
     new = {name: columns[name][after] for name in _CARRIED if name in columns}
     new["frame"] = columns["frame"][before] + ahead
     for axis in {"z", "y", "x"} & set(columns):

@@ -112,9 +112,9 @@ export class Editor {
   }
 
   setParent(daughter, mother) {
-    const born = this.start(daughter);
+    this.start(daughter); // refuses an unknown track
     if (mother === null) this.mothers.delete(daughter);
-    else if (this.start(mother) < born) this.mothers.set(daughter, mother);
+    else if (this.bears(this.start(mother), daughter) && !this.descends(mother, daughter)) this.mothers.set(daughter, mother);
     else throw new Refusal(`A mother must appear before her daughter, but ${mother} doesn't appear before ${daughter}.`);
     this.certainty.set(daughter, 1);
   }
@@ -168,6 +168,10 @@ export class Editor {
   // A bud is of the cell beside her in her first frame. A dividing cell is gone by then.
   bears(start, daughter) {
     return this.data.budding ? start <= this.start(daughter) : start < this.start(daughter);
+  }
+
+  descends(cell, ancestor) {
+    return cell === ancestor || (this.mothers.has(cell) && this.descends(this.mothers.get(cell), ancestor));
   }
 
   inOrder(daughter, mother) {
