@@ -1,5 +1,6 @@
 """Other segmenters as detectors. The real packages run small models whose weights are set by hand."""
 
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -88,6 +89,8 @@ def small_encoder(checkpoint):
 
 
 def test_cellpose(video, tmp_path, monkeypatch):
+    # It is for GPUs, and its LLVM crashes a process that has loaded Mesa's, as napari's tests do.
+    monkeypatch.setitem(sys.modules, "triton", None)
     vit, torch = pytest.importorskip("cellpose.vit"), pytest.importorskip("torch")
     monkeypatch.setitem(vit.sam_model_registry, "vit_l", small_encoder)
     network = vit.CPSAM().requires_grad_(False)
