@@ -1,8 +1,8 @@
 """Fits the small sets of weights that the cell models use beside their networks.
 
-    python benchmarks/calibration.py [regions buds gaps]
+    python benchmarks/calibration.py [buds gaps]
 
-Prints the `region_weights` of `CellSpec`, and `WEIGHTS` and `CELL_WEIGHTS` for `linking/lineage/budding.py`.
+Prints `WEIGHTS` and `CELL_WEIGHTS` for `linking/lineage/budding.py`.
 """
 
 import sys
@@ -19,12 +19,10 @@ from deeptrack_e2e import link
 from deeptrack_e2e.api.networks import load_network
 from deeptrack_e2e.assembly.options import Options
 from deeptrack_e2e.assembly.parts import pipeline_for
-from deeptrack_e2e.detection.cells.segmentation import Maps
 from deeptrack_e2e.io.video import open_video
 from deeptrack_e2e.linking.lineage import budding
-from deeptrack_e2e.models.symmetric.samples import prepare
 from deeptrack_e2e.runtime.batches import Workers, detect_all
-from deeptrack_e2e.simulate import Habit, varied_cells, varied_yeast
+from deeptrack_e2e.simulate import Habit
 from deeptrack_e2e.simulate.named import with_truth
 
 # Apart from the seeds that any score is measured on.
@@ -36,23 +34,6 @@ BUD_PRIOR = np.array([4.0, -10.0, -10.0, -10.0, 5.0, 3.0, -4.0, -3.0, -3.0, 2.0,
 # Segmenters draw far fewer gaps than these examples have.
 CELLS_A_GAP = 5
 Examples = tuple[np.ndarray, np.ndarray, np.ndarray]
-
-
-def regions() -> Examples:
-    """Every region that the segmenters find, and whether it matches a true cell at an IoU above 0.5."""
-    np.random.seed(SEED)
-    cues, right = [], []
-    for name, pipeline in (("yeast", varied_yeast(1)), ("cells", varied_cells(1))):
-        network = load_network(name)
-        for _ in range(400):
-            (frame,), (truth,), *_ = prepare(*pipeline.update()()[:2], network.spec.diameter, 1)
-            labels, found = Maps.of(frame.astype("float32"), network).regions(truth.shape)
-            shared = np.zeros((len(found) + 1, truth.max() + 1))
-            np.add.at(shared, (labels, truth), 1)
-            iou = shared / np.maximum(shared.sum(0) + shared.sum(1)[:, None] - shared, 1)
-            cues.append(found)
-            right.append((iou[1:, 1:] > 0.5).any(axis=1))
-    return np.vstack(cues), np.concatenate(right), np.arange(sum(map(len, right)))
 
 
 def buds() -> Examples:
@@ -123,7 +104,7 @@ def fitted(
 
 
 if __name__ == "__main__":
-    fits = {"regions": (regions, 0, 0.05), "buds": (buds, BUD_PRIOR, 2.0), "gaps": (gaps, 0, 0.5)}
+    fits = {"buds": (buds, BUD_PRIOR, 2.0), "gaps": (gaps, 0, 0.5)}
     for name in sys.argv[1:] or fits:
         examples, prior, firmness = fits[name]
         print(name, fitted(*examples(), prior, firmness), flush=True)

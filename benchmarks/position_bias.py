@@ -23,10 +23,10 @@ from deeptrack_e2e.bias import measure_bias
 from deeptrack_e2e.detection.cells.segmentation import Maps
 from deeptrack_e2e.metrics import mask_metrics
 from deeptrack_e2e.models.symmetric.losses import segmenter_losses
+from deeptrack_e2e.models.symmetric.model import SymmetricTracker
 from deeptrack_e2e.models.symmetric.segmenter import OFFSET_UNIT, Segmenter
-from deeptrack_e2e.models.symmetric.targets import dense_targets
+from deeptrack_e2e.models.symmetric.targets import dense_targets, stacked
 from deeptrack_e2e.runtime import registry
-from deeptrack_e2e.runtime.network import zoo_network
 
 Rows = Iterator[list[Any]]
 REGIONS = {"centre": (0, 0.3), "edge": (0.7, 1)}
@@ -102,18 +102,16 @@ class CellSegmenter(UNet):
     def __init__(self, toroidal: bool):
         self.model = Segmenter(1, (16, 24, 40), "toroidal" if toroidal else "zero")
 
-    def targets(self, masks: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        return np.array([dense_targets(mask, None)[0] for mask in masks])
+    def targets(self, masks: np.ndarray, labels: np.ndarray) -> Any:
+        return stacked([dense_targets(mask, None, 0)[0] for mask in masks])
 
     def loss(self, outputs: Any, targets: Any) -> Any:
-        return sum(segmenter_losses(*outputs, targets).values())
+        return sum(segmenter_losses(outputs, targets).values())
 
     def accuracy(self, outputs: Any, masks: np.ndarray, labels: np.ndarray) -> float:
-        found = []
-        for maps, features in zip(*map(np.asarray, outputs), strict=True):
-            planes = (np.ascontiguousarray(plane) for plane in np.moveaxis(maps, -1, 0))
-            maps = Maps(*planes, features, features[..., :2] * OFFSET_UNIT)
-            regions, score = maps.cells((SIDE, SIDE), zoo_network("cells").spec)
+        found, spec = [], SymmetricTracker().spec()
+        for dense, features in zip(np.asarray(outputs["maps"]), np.asarray(outputs["features"]), strict=True):
+            regions, score = Maps(dense, features, features[..., :2] * OFFSET_UNIT).cells((SIDE, SIDE), spec)
             found.append(regions * (np.append(0, score) > 0.5)[regions])
         return mask_metrics(found, masks)["segmentation_f"]
 

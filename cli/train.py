@@ -84,8 +84,16 @@ def gnn(data: Path | None, labels: Path | None, output: Path, **options: Any) ->
 
 
 @train.command()
-@click.option("--data", type=_PATH, help="A video, or a Cell Tracking Challenge or MOTS sequence.")
-@click.option("--labels", type=_PATH, help="The video's masks, labelled by track. Blank frames are skipped.")
+@click.option(
+    "--data",
+    type=_PATH,
+    help="A video, a folder of images with their masks, or a Cell Tracking Challenge or MOTS sequence.",
+)
+@click.option(
+    "--labels",
+    type=_PATH,
+    help="The video's masks: a stack, whose blank frames are skipped, or files named for the painted frames.",
+)
 @click.option("--scene", metavar="NAME", help="Learn from this scene of `e2e-track simulate`.")
 @click.option("--model", metavar="NAME|FILE", show_default="cells", help="The model to start from.")
 @click.option(
@@ -96,12 +104,12 @@ def gnn(data: Path | None, labels: Path | None, output: Path, **options: Any) ->
 @click.option(
     "--epochs",
     type=click.IntRange(1),
-    show_default="300, or fewer for a few frames",
+    show_default="200, or fewer for a few frames",
     help="Of 10 steps each.",
 )
 @_training_options
 def symmetric(data: Path | None, labels: Path | None, output: Path, **options: Any) -> None:
-    """Train the segmenter and local tracker of cells, on an annotated video, a scene or a pipeline."""
+    """Train the segmenter and local tracker of cells, on annotated images, a scene or a pipeline."""
     _check(output, [data, labels], data=data, scene=options["scene"], pipeline=options["pipeline"])
     if not (data or options["scene"] or options["pipeline"]) or (labels and not data):
         raise InputError(

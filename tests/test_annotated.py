@@ -7,6 +7,7 @@ from PIL import Image
 
 from deeptrack_e2e import InputError
 from deeptrack_e2e.io.annotated import open_annotated
+from deeptrack_e2e.io.stills import annotated_stills
 
 FRAMES = 5
 VIDEO = np.random.default_rng(0).integers(0, 255, (FRAMES, 24, 32, 3), np.uint8)
@@ -110,3 +111,41 @@ def test_mots_gives_colour_frames_and_marks_what_was_not_annotated(
     with open_annotated(tmp_path / given) as (video, _):
         assert video.coloured
         np.testing.assert_array_equal(video.channels(2), np.moveaxis(VIDEO[2], -1, 0))
+
+
+def touch(folder, *names):
+    for name in names:
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).touch()
+
+
+@pytest.mark.parametrize(
+    ("image", "masks"),
+    [
+        ("a 1.tif", "a 1-masks.tif"),
+        ("a.jpg", "a_cp_masks.png"),
+        ("a.TIF", "a_label.tif"),
+        ("images/a.tif", "masks/a.tif"),
+        ("images/a.png", "labels/a_mask.tif"),
+    ],
+)
+def test_stills_are_paired_with_their_masks(image, masks, tmp_path):
+    touch(tmp_path, image, masks, "unlabelled.tif", "notes.txt", "._a-masks.tif")
+    assert annotated_stills(tmp_path) == [(tmp_path / image, tmp_path / masks)]
+
+
+def test_masks_without_their_image_are_refused(tmp_path):
+    touch(tmp_path, "a.tif", "b-masks.tif")
+    with pytest.raises(InputError, match="has no image named b"):
+        annotated_stills(tmp_path)
+
+
+@pytest.mark.parametrize("given", ["painted", "painted/day2_t003.tif"])
+def test_painted_frames_are_placed_by_their_names(given, tmp_path):
+    video, mask = np.random.default_rng(0).random((5, 16, 16)), np.pad(np.full((4, 4), 7, "uint8"), 6)
+    (tmp_path / "painted").mkdir()
+    tifffile.imwrite(tmp_path / "painted/day2_t003.tif", mask)
+    with open_annotated(video, tmp_path / given, frames="1:5") as (_, labels):
+        assert [frame.max() for frame in labels] == [0, 0, 7, 0]
+    with pytest.raises(InputError, match="named for frame 3"), open_annotated(video[:2], tmp_path / given):
+        pass

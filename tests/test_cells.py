@@ -55,7 +55,13 @@ def test_predict_gives_masks_tracks_and_mothers_that_agree(colony, run):
     assert (table.parent_score.notna() == (table.parent > 0)).all()
     assert (table[(table.frame == 0) & (table.area > table.area.median())].parent == -1).all()
     verdicts = right_parents(track(video, "yeast"), truth)
-    assert len(verdicts) >= 5
+    # One colony has too few buds to tell a share by.
+    for seed in (101, 102, 103):
+        video, truth = with_truth(
+            "yeast-phase", frames=24, side=150, count=6, habit=Habit(cycle=20), seed=seed
+        )
+        verdicts += right_parents(track(video, "yeast"), truth)
+    assert len(verdicts) >= 20
     assert np.mean(verdicts) >= 0.8
 
 

@@ -1,5 +1,6 @@
 """The time-symmetric tracker as a Keras model: training, saving, export, and what its networks do."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,8 @@ from deeptrack_e2e.linking.symmetric.similarity import LocalTracks
 from deeptrack_e2e.metrics import mask_metrics
 from deeptrack_e2e.models import SymmetricTracker
 from deeptrack_e2e.models.symmetric.annotated import read_annotated
+from deeptrack_e2e.models.symmetric.calibration import fitted_weights
+from deeptrack_e2e.models.symmetric.samples import prepare
 from deeptrack_e2e.simulate import scene
 
 
@@ -61,13 +64,39 @@ def test_blank_label_frames_are_not_taken_for_empty_ones(colony):
     assert [len(sample.frames) for sample in samples] == [2, 2, 1]
 
 
-def test_labels_that_are_not_track_ids_are_refused():
-    video, labels, _ = scene("yeast-phase", frames=6, side=112, count=8, seed=100).resolve()
+def test_labels_that_are_not_track_ids_teach_outlines_and_no_steps(colony):
+    video, labels = colony
     renumbered = np.where(labels > 0, labels + 50 * np.arange(6)[:, None, None], 0)
-    with pytest.raises(InputError, match="must be track ids"):
-        SymmetricTracker().fit(video, renumbered)
+    assert [len(sample.frames) for sample in read_annotated(video, renumbered, 22, 1)] == [1] * 6
     with pytest.raises(InputError, match="learns from labels"):
         SymmetricTracker().fit(video)
+
+
+def test_cells_that_were_painted_in_one_colour_are_told_apart():
+    labels = np.zeros((2, 64, 64), "uint8")
+    labels[0, 5:25, 5:25] = labels[0, 35:55, 35:55] = 255
+    (sample,) = read_annotated(labels + np.random.default_rng(0).random(labels.shape), labels, 22, 1)
+    assert np.unique(sample.labels).tolist() == [0, 1, 2]
+
+
+def test_it_is_fine_tuned_on_stills_of_any_size_and_keeps_its_lineage(colony, run):
+    Path("stills").mkdir()
+    for name, zoom in (("small", 1), ("large", 3)):
+        for ending, stack in zip(("", "-masks"), colony, strict=True):
+            tifffile.imwrite(f"stills/{name}{ending}.tif", stack[0].repeat(zoom, 0).repeat(zoom, 1))
+    first, second = read_annotated("stills", None, 24, 1)
+    assert first.frames.shape == pytest.approx(second.frames.shape, abs=1)
+    assert run("train", "symmetric", "--data", "stills", "--epochs", 1).exit_code == 0
+    tuned, start = load("model.keras"), load("cells")
+    assert tuned.spec() == start.spec()
+    assert tuned.spec().lineage == "division"
+    assert not np.array_equal(tuned.trainable_weights[0], start.trainable_weights[0])
+
+
+def test_the_calibration_learns_what_to_join_and_what_to_keep(colony):
+    weights = fitted_weights(network := load_network("yeast"), [prepare(*colony, 24, 1)])
+    refitted = replace(network, spec=replace(network.spec, **weights))
+    assert mask_metrics(track(colony[0], refitted).label_frames(), colony[1])["segmentation_f"] > 0.9
 
 
 @pytest.mark.parametrize("name", ["yeast", "cells"])
@@ -93,7 +122,8 @@ def test_the_networks_do_the_work(colony):
     model, fresh = load("yeast"), SymmetricTracker()
     by_network = {"images": video, "model": model, "similarity": "ts"}
     assert mask_metrics(link(labels, **by_network).label_frames(), labels)["af50"] > 98
-    model.follow.set_weights(fresh.follow.get_weights())
+    # Random weights may happen to favour the nearest place, so its verdicts are turned upside down.
+    model.follow.score.set_weights([-weights for weights in model.follow.score.get_weights()])
     assert mask_metrics(link(labels, **by_network).label_frames(), labels)["af50"] < 70
     assert not sum(len(points) for points in fresh.predict_and_detect(video)) or (
         mask_metrics(fresh.track(video).label_frames(), labels)["segmentation_f"] < 0.1

@@ -8,7 +8,7 @@ from deeptrack_e2e.api.networks import load_network
 from deeptrack_e2e.models import MVAETracker
 from deeptrack_e2e.runtime import registry
 from deeptrack_e2e.training.samples import prepare
-from deeptrack_e2e.zoo.recipes import RECIPES
+from deeptrack_e2e.zoo.recipes import CELL_RECIPES, RECIPES
 from deeptrack_e2e.zoo.scoring import on_mie
 
 PARTICLE_MODELS = ("particles", "mvae-mie")
@@ -16,12 +16,12 @@ PARTICLE_MODELS = ("particles", "mvae-mie")
 
 @pytest.mark.parametrize("name", registry.manifest())
 def test_the_files_are_those_in_the_manifest(name):
-    assert name in RECIPES
+    assert name in RECIPES | CELL_RECIPES
     assert set(registry.manifest()[name]["sha256"]) == {f"{name}.keras", f"{name}.onnx.zip"}
     for file, digest in registry.manifest()[name]["sha256"].items():
         content = (registry.FOLDER / file).read_bytes()
         assert hashlib.sha256(content).hexdigest() == digest
-        assert len(content) < 5e6
+        assert len(content) < 20e6
 
 
 @pytest.mark.parametrize("name", PARTICLE_MODELS)

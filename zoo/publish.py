@@ -22,7 +22,7 @@ _ENTRIES = {
     "mvae-mie": ("The thesis's brightfield Mie spheres, learned without labels.", (on_mie,)),
     "gnn-mie": ("The same spheres, by the graph network.", (on_mie,)),
     "yeast": ("Budding yeast in phase contrast, brightfield or DIC: masks, tracks and mothers.", (on_yeast,)),
-    "cells": ("Nuclei and other compact or rod-shaped cells: masks, tracks and divisions.", (on_cells,)),
+    "cells": ("Nuclei, bacteria and adherent cells: masks, tracks and divisions.", (on_cells,)),
 }
 
 
@@ -39,7 +39,8 @@ def main(name: str) -> None:
     scores = {scene: figures for scorer in scorers for scene, figures in scorer(name).items()}
     entry |= {
         "description": description,
-        "recipe": f"python -m deeptrack_e2e.zoo.recipes {name}",
+        "recipe": f"python -m deeptrack_e2e.zoo.recipes {name}"
+        + " --stills FOLDER" * isinstance(network.spec, CellSpec),
         "sha256": {path.name: checksum(path) for path in (weights, graph)},
         "valid_range": {"diameter_px": _diameters(network.spec)},
         "scores": {

@@ -1,6 +1,6 @@
 """How each zoo model is trained.
 
-    python -m deeptrack_e2e.zoo.recipes NAME [--resume]
+    python -m deeptrack_e2e.zoo.recipes NAME [--resume] [--stills FOLDER]
 
 writes NAME.keras in the current folder, and `python -m deeptrack_e2e.zoo.publish NAME` puts it in the zoo.
 """
@@ -13,15 +13,16 @@ from typing import Any
 import click
 
 from deeptrack_e2e._tensorflow import keras, tf
-from deeptrack_e2e.models import MVAETracker, SymmetricTracker
+from deeptrack_e2e.models import MVAETracker
 from deeptrack_e2e.models.gnn.job import train_gnn
 from deeptrack_e2e.models.jobs import checkpoint_of, train
 from deeptrack_e2e.models.loading import load
 from deeptrack_e2e.models.mvae.job import train_mvae
 from deeptrack_e2e.models.mvae.losses import screen_loss
-from deeptrack_e2e.simulate import ParticleScenes, varied_cells, varied_yeast
+from deeptrack_e2e.simulate import ParticleScenes
 from deeptrack_e2e.training import ContinuousGenerator
 from deeptrack_e2e.training.samples import prepare
+from deeptrack_e2e.zoo import cell_recipes
 
 _SUPERVISED: dict[str, Any] = {
     "batch_size": 48,
@@ -48,9 +49,6 @@ _STAGES: tuple[tuple[str, dict[str, Any], int, float], ...] = (
     ("settled", {"packed": 0.03}, 450, 4e-4),
 )
 _SCREEN_STEPS = 2500
-_VARIED: dict[str, Any] = {
-    "generator_kwargs": {"min_data_size": 200, "max_data_size": 4000, "max_epochs_per_sample": 8}
-}
 
 
 def mvae_mie(output: Path, resume: bool) -> None:
@@ -105,27 +103,22 @@ def _add_screen(trained: Path, output: Path) -> None:
     model.save(output)
 
 
-def yeast(output: Path, resume: bool) -> None:
-    """From scratch, on simulated colonies alone."""
-    keras.utils.set_random_seed(0)
-    train(SymmetricTracker(lineage="budding"), varied_yeast(), output, resume, 1000, seed=0, **_VARIED)
-
-
-def cells(output: Path, resume: bool) -> None:
-    """From scratch, on simulated nuclei, compact cells and rods alone."""
-    keras.utils.set_random_seed(0)
-    train(SymmetricTracker(lineage="division"), varied_cells(), output, resume, 1000, seed=0, **_VARIED)
-
-
-RECIPES = {"mvae-mie": mvae_mie, "gnn-mie": gnn_mie, "particles": particles, "yeast": yeast, "cells": cells}
+RECIPES = {"mvae-mie": mvae_mie, "gnn-mie": gnn_mie, "particles": particles}
+CELL_RECIPES = {"yeast": cell_recipes.yeast, "cells": cell_recipes.cells}
 
 
 @click.command()
-@click.argument("name", type=click.Choice(list(RECIPES)))
+@click.argument("name", type=click.Choice([*RECIPES, *CELL_RECIPES]))
 @click.option("--resume", is_flag=True)
-def main(name: str, resume: bool) -> None:
+@click.option("--stills", type=click.Path(exists=True, path_type=Path), help="The sets of annotated images.")
+def main(name: str, resume: bool, stills: Path | None) -> None:
     """Train a zoo model."""
-    RECIPES[name](Path(f"{name}.keras"), resume)
+    if name in RECIPES:
+        RECIPES[name](Path(f"{name}.keras"), resume)
+    elif stills:
+        CELL_RECIPES[name](Path(f"{name}.keras"), resume, stills)
+    else:
+        raise click.UsageError(f"{name} learns from real images too; give their folder with --stills")
 
 
 if __name__ == "__main__":

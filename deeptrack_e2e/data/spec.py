@@ -79,15 +79,16 @@ class CellSpec(ModelSpec):
         channels: 1 for grey, or 3 for RGB.
         diameter: Frames are rescaled until their typical cell is this many pixels wide.
         tracking_range: How many frames a local track reaches each way.
-        region_weights: The log odds that a region is a cell, for each cue of `Maps.regions`.
-        credible_score: Enlarged noise passes for cells whose mean score is below this. Noisy cells' is above.
+        region_weights: The log odds that a region is a cell, for each of `Regions.cell_features`.
+        join_weights: The log odds that two pieces are one cell, for each of `Regions.pair_features`. By
+            default they are if their offsets point within five pixels of each other.
     """
 
     channels: int
     diameter: float
     tracking_range: int
     region_weights: tuple[float, ...]
-    credible_score: float
+    join_weights: tuple[float, ...] = (5, -1)
 
     def zoom_for(self, diameter: float | None) -> float:
         """The factor by which frames with cells of this diameter are rescaled."""

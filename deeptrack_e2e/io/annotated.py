@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,8 @@ from deeptrack_e2e.io.formats.labels import whole_labels, with_ignored
 from deeptrack_e2e.io.formats.mots import Instances
 from deeptrack_e2e.io.outlines import Outlines
 from deeptrack_e2e.io.stack import parsing
+from deeptrack_e2e.io.stills import image_files
+from deeptrack_e2e.io.suffixes import IMAGES, TIFFS
 from deeptrack_e2e.io.video import open_labels, open_video
 
 log = logging.getLogger("deeptrack_e2e")
@@ -55,7 +58,8 @@ def open_annotated(data: Any, labels: Any = None, **selection: Any) -> Iterator[
 
     Args:
         data: A video. Without `labels`, a sequence of the Cell Tracking Challenge or of MOTS.
-        labels: A label stack, a Cell Tracking Challenge folder or a MOTS text file.
+        labels: A label stack, a Cell Tracking Challenge folder or a MOTS text file; or the masks of a few
+            frames, as a file or a folder of files whose names end in the frame's number.
     """
     if labels is None:
         data, labels = _sequence(data)
@@ -72,6 +76,8 @@ def _reader(labels: Any, images: Video, files: ExitStack) -> tuple[Reader, str]:
         return _outlines(path, images), str(path)
     if path and path.suffix.lower() == ".txt" and path.is_file():
         return _instances(path, images), str(path)
+    if path and (painted := _painted_frames(path, images)):
+        return partial(_painted, painted, images), str(path)
     stack = files.enter_context(_open_stack(labels, images.selection))
     # A stack of the selected frames alone is what `predict --frames --masks` writes.
     numbers = images.numbers if len(stack) == len(images) else range(images.whole_length)
@@ -82,6 +88,38 @@ def _reader(labels: Any, images: Video, files: ExitStack) -> tuple[Reader, str]:
         return with_ignored(frame, path) if path else frame
 
     return read, stack.name
+
+
+def _painted_frames(path: Path, images: Video) -> dict[int, Path]:
+    """Where there are masks of only some frames, a file for each, by the last number in its name."""
+    files = image_files(path) if path.is_dir() else [path] * _is_one_image(path, images)
+    if not 0 < len(files) < images.whole_length or len(files) == len(images):
+        return {}
+    painted: dict[int, Path] = {}
+    for file in files:
+        if not (numbers := re.findall(r"\d+", file.stem)):
+            raise InputError(f"{file} must have the number of its frame in its name, as in mask-12.tif")
+        if (number := int(numbers[-1])) >= images.whole_length:
+            last = images.whole_length - 1
+            raise InputError(f"{file} is named for frame {number}, but {images.name} has frames 0 to {last}")
+        if painted.setdefault(number, file) != file:
+            raise InputError(f"{painted[number]} and {file} are both named for frame {number}")
+    log.info("%s has masks of frames %s, counted from 0.", path, ", ".join(map(str, sorted(painted))))
+    return painted
+
+
+def _is_one_image(path: Path, images: Video) -> bool:
+    if path.suffix.lower() not in (*IMAGES, *TIFFS) or not path.is_file():
+        return False
+    with _open_stack(path, images.selection) as stack:
+        return len(stack) == 1
+
+
+def _painted(files: dict[int, Path], images: Video, number: int) -> np.ndarray:
+    if number not in files:
+        return np.zeros(images.whole_shape, "uint8")
+    with open_labels(files[number]) as mask:
+        return mask[0]
 
 
 def _open_stack(labels: Any, selection: dict[str, Any]) -> Video:
@@ -132,7 +170,8 @@ def _sequence(data: Any) -> tuple[Path, Path]:
         if found:
             raise InputError(f"{folder} holds {len(found)} sequences; give one, such as {found[0][0]}")
     raise InputError(
-        f"{folder} is not a sequence of the Cell Tracking Challenge or of MOTS; give its masks with --labels"
+        f"{folder} is not a sequence of the Cell Tracking Challenge or of MOTS, nor a folder of images "
+        "beside their NAME-masks files; give its masks with --labels"
     )
 
 

@@ -124,7 +124,7 @@ class Convolution(keras.layers.Layer):
         kernel = ops.reshape(self.kernel, self.kernel_shape)
 
         def convolve(pixels: Tensor) -> Tensor:
-            return ops.conv(pixels, kernel, self.stride, "same") + self.bias
+            return tf.nn.bias_add(ops.conv(pixels, kernel, self.stride, "same"), self.bias)
 
         if self.wraps:
             return on_torus(convolve, images, [self.kernel_shape[0] // 2] * 2, [self.stride] * 2)

@@ -4,7 +4,7 @@ import logging
 import runpy
 import signal
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -25,6 +25,7 @@ def train(
     resume: bool,
     epochs: int,
     finish: Callable[[Any], None] | None = None,
+    callbacks: Sequence[Any] = (),
     **fitting: Any,
 ) -> None:
     """Fit a model, or the checkpoint that takes its place, `finish` it, and save it without its optimiser."""
@@ -38,8 +39,9 @@ def train(
     if resume:
         model = load(checkpoint)
     done = int(model.optimizer.iterations) // STEPS_PER_EPOCH
+    listeners = [*callbacks, Checkpoint(checkpoint)]
     with _stopping_on_interrupt(model):
-        model.fit(source, epochs=epochs, initial_epoch=done, callbacks=[Checkpoint(checkpoint)], **fitting)
+        model.fit(source, epochs=epochs, initial_epoch=done, callbacks=listeners, **fitting)
     if model.stop_training:
         log.info("Stopped. %s holds the work so far; add --resume to go on.", checkpoint)
         raise KeyboardInterrupt

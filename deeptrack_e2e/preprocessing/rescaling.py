@@ -11,6 +11,8 @@ from deeptrack_e2e.preprocessing.normalisation import flatten, noise_level, redu
 
 _BACKGROUND_BLOCK, _CONTRAST_BLOCK = 32, 24
 _BRIGHTEST = 30
+# In widths.
+_LONGEST = 6
 _NOISES_A_CONTRAST = 2.0
 
 
@@ -83,10 +85,33 @@ def typical_diameter(areas: np.ndarray) -> float:
     return float(2 * np.sqrt(np.quantile(areas, 0.5, weights=areas, method="inverted_cdf") / np.pi))
 
 
+def depths(labels: np.ndarray) -> np.ndarray:
+    """How far each pixel is inside its cell. The frame's edge is no outline."""
+    cross = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
+    core = (labels > 0) & (cv2.morphologyEx(labels.astype("float32"), cv2.MORPH_GRADIENT, cross) == 0)
+    distance = cv2.distanceTransform(core.view("uint8"), cv2.DIST_L2, 5)
+    return (np.minimum(distance, max(labels.shape)) + 0.5) * (labels > 0)
+
+
+def maximum_by(owner: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
+    """For each of `count` owners, the largest of its values, or 0."""
+    largest = np.zeros(count, values.dtype)
+    np.maximum.at(largest, owner.ravel(), values.ravel())
+    return largest
+
+
 def cell_diameter(labels: Iterable[np.ndarray]) -> float | None:
     """The typical diameter of the cells in some label frames, if there are any."""
-    areas = np.concatenate([np.unique(frame[frame > 0], return_counts=True)[1] for frame in labels])
+    areas = np.concatenate([cell_areas(frame) for frame in labels])
     return typical_diameter(areas) if len(areas) else None
+
+
+def cell_areas(labels: np.ndarray) -> np.ndarray:
+    """Each cell's area. A filament counts as a rod of its width, or it would be shrunk out of sight."""
+    inside = labels > 0
+    _, owner, areas = np.unique(labels[inside], return_inverse=True, return_counts=True)
+    widths = 2 * maximum_by(owner, depths(labels)[inside], len(areas))
+    return np.minimum(areas, _LONGEST * widths**2)
 
 
 def _deviations(frame: np.ndarray) -> np.ndarray:

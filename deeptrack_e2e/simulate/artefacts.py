@@ -54,7 +54,7 @@ def record(rng: np.random.Generator, light: np.ndarray, contrast: float) -> np.n
         rows, columns = rng.integers(light.shape[1], size=(2, rng.integers(1, 5)))
         frames[:, rows, columns] += log_uniform(rng, 8, 3000)
     elif contrast > max(5, np.ptp(frames) / 12) and rng.random() < 0.35:
-        frames = _compressed(rng, frames, contrast)
+        frames = compressed(rng, frames, contrast)
     return frames.astype("float32")
 
 
@@ -68,7 +68,8 @@ def _fibres(rng: np.random.Generator, side: int) -> np.ndarray:
     return canvas / (canvas.max() + 1e-6) * rng.choice([-1, 1])
 
 
-def _compressed(rng: np.random.Generator, frames: np.ndarray, contrast: float) -> np.ndarray:
+def compressed(rng: np.random.Generator, frames: np.ndarray, contrast: float) -> np.ndarray:
+    """Frames (T, H, W) after a stay in JPEG files of eight bits."""
     levels_a_unit = min(log_uniform(rng, 14, 120) / contrast, 250 / np.ptp(frames))
     grey = ((frames - frames.min()) * levels_a_unit + rng.uniform(0, 4)).astype("uint8")
     quality = [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(45, 96))]

@@ -29,6 +29,7 @@ class CellVideo(dt.Feature):
         walls: The number of chip walls and pillars.
         drift: The standard deviation of the stage's step, as a share of the cells' diameter.
         seed: Fixes the video. By default each update draws a new one.
+        dirt: The least amount of specks and fibres. 1 is the most that is otherwise drawn.
     """
 
     __distributed__ = False
@@ -44,6 +45,7 @@ class CellVideo(dt.Feature):
         walls: int | Callable[[], int] = 2,
         drift: float | Callable[[], float] = 0.02,
         seed: int | None = None,
+        dirt: float = 0.0,
     ):
         settings = {name: value for name, value in locals().items() if name not in ("self", "__class__")}
         super().__init__(**settings | {"seed": (lambda: np.random.randint(2**31)) if seed is None else seed})
@@ -51,11 +53,11 @@ class CellVideo(dt.Feature):
     def get(self, _: Any, frames: int, side: int, habit: Habit, seed: int, **scene: Any) -> list[Any]:
         check_choice("contrast", scene["contrast"], CONTRASTS)
         rng, shape = np.random.default_rng(seed), (side, side)
-        walls = _walls(scene["walls"], side, habit.diameter, rng)
-        colony = Colony(habit, _founders(scene["count"], scene["scatter"], side, habit, rng), walls, rng)
+        walls = chip_walls(scene["walls"], side, habit.diameter, rng)
+        colony = Colony(habit, founders(scene["count"], scene["scatter"], side, habit, rng), walls, rng)
         anatomy = Anatomy(habit, rng)
         half_width = habit.diameter / 2 / np.sqrt(habit.aspect)
-        microscope = Microscope(scene["contrast"], shape, half_width, walls, rng)
+        microscope = Microscope(scene["contrast"], shape, half_width, walls, rng, scene["dirt"])
         video, labels = np.empty((frames, *shape), "float32"), np.empty((frames, *shape), "uint16")
         for frame, ids in zip(video, labels, strict=True):
             specimen = anatomy.specimen(colony.cells, shape)
@@ -67,7 +69,7 @@ class CellVideo(dt.Feature):
         return [(100 + video * (4000 / video.max())).astype("uint16"), labels, colony.parents]
 
 
-def _founders(count: int, scatter: float, side: int, habit: Habit, rng: np.random.Generator) -> np.ndarray:
+def founders(count: int, scatter: float, side: int, habit: Habit, rng: np.random.Generator) -> np.ndarray:
     """A sunflower of cells about the middle, of which a share is scattered."""
     radius = (
         (0.56 if habit.budding else 0.52) * habit.diameter * habit.spacing * np.sqrt(np.arange(count) + 0.5)
@@ -77,14 +79,15 @@ def _founders(count: int, scatter: float, side: int, habit: Habit, rng: np.rando
     return np.where(rng.random((count, 1)) < scatter, rng.uniform(0, side, (count, 2)), centres)
 
 
-def _walls(count: int, side: int, diameter: float, rng: np.random.Generator) -> np.ndarray:
+def chip_walls(count: int, side: int, diameter: float, rng: np.random.Generator) -> np.ndarray:
+    """Rectangles around the edge of a square field, (count, 2: centre and half sides, 2)."""
     half = diameter * np.exp(rng.uniform(np.log(0.3), np.log(5), (count, 2)))
     half[:, 0] = np.where(half.max(axis=1) < 0.7 * diameter, diameter, half[:, 0])
     away = direction(rng.uniform(0, 2 * np.pi, count)) * (half + side * rng.uniform(0.3, 0.55, (count, 1)))
     return np.stack([side / 2 + away, half], axis=1)
 
 
-def varied_yeast(frames: int = 3, side: int = 144) -> CellVideo:
+def varied_yeast(frames: int = 3, side: int = 144, dirt: float = 0.0) -> CellVideo:
     """Short clips of every kind of yeast colony and set-up, for training."""
     draw = np.random.uniform
     return _varied(
@@ -100,6 +103,7 @@ def varied_yeast(frames: int = 3, side: int = 144) -> CellVideo:
             arrivals=0.05,
         ),
         (0.47, 0.43, 0.06, 0.04),
+        dirt,
     )
 
 
@@ -122,7 +126,9 @@ def varied_cells(frames: int = 3, side: int = 144) -> CellVideo:
     return _varied(frames, side, habit, (0.25, 0.1, 0.05, 0.6))
 
 
-def _varied(frames: int, side: int, habit: Callable[[], Habit], shares: tuple[float, ...]) -> CellVideo:
+def _varied(
+    frames: int, side: int, habit: Callable[[], Habit], shares: tuple[float, ...], dirt: float = 0.0
+) -> CellVideo:
     draw = np.random.uniform
     return CellVideo(
         frames,
@@ -133,4 +139,5 @@ def _varied(frames: int, side: int, habit: Callable[[], Habit], shares: tuple[fl
         scatter=lambda: np.random.choice([0, 0.2, 1]),
         walls=lambda: np.random.choice([0, 0, 1, 3]),
         drift=lambda: 0.7 * draw() ** 6,
+        dirt=dirt,
     )

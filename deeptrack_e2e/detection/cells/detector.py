@@ -74,7 +74,7 @@ class CellDetector:
 
     def described(self, found: Detections, maps: Maps, shape: tuple[int, ...]) -> Detections:
         """With each object's `embedding`, its neck, and its `window`: a mask with a row in each number."""
-        rescaled = (found.position + 0.5) * np.divide(maps.inside.shape, shape) - 0.5
+        rescaled = (found.position + 0.5) * np.divide(maps.maps.shape[:2], shape) - 0.5
         # One idle marker, since the graph needs some.
         markers = np.pad(rescaled, [(0, 1), (1, 0)]).astype("float32")
         batches = np.array_split(markers, len(markers) // _MARKERS_A_BATCH + 1)

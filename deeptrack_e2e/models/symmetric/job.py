@@ -7,17 +7,17 @@ import numpy as np
 
 from deeptrack_e2e._tensorflow import keras
 from deeptrack_e2e.errors import InputError
-from deeptrack_e2e.io.annotated import open_annotated
 from deeptrack_e2e.io.atomic import check_output
 from deeptrack_e2e.models.jobs import load_pipeline, train
 from deeptrack_e2e.models.loading import load
+from deeptrack_e2e.models.symmetric.annotated import in_colour, read_annotated
 from deeptrack_e2e.models.symmetric.model import SymmetricTracker
 from deeptrack_e2e.runtime import registry
 from deeptrack_e2e.simulate.named import for_training
 
-_EPOCHS, _FEWEST_EPOCHS, _EPOCHS_A_FRAME = 300, 60, 5
+_EPOCHS, _FEWEST_EPOCHS, _EPOCHS_A_FRAME = 200, 80, 5
 # A few frames must not undo what the model knew.
-_TUNING_RATE, _GENTLEST_RATE = 2e-3, 4e-4
+_TUNING_RATE, _GENTLEST_RATE = 2e-3, 6e-4
 
 
 def train_symmetric(
@@ -35,7 +35,7 @@ def train_symmetric(
     resume: bool = False,
     **selection: Any,
 ) -> None:
-    """Train on an annotated video, a named scene or `FILE.py:NAME`, starting from `model`."""
+    """Train on an annotated video or stills, a named scene or `FILE.py:NAME`, starting from `model`."""
     keras.utils.set_random_seed(seed)
     changes = {"tracking_range": tracking_range, "lineage": lineage}
     if model is not None:
@@ -43,19 +43,20 @@ def train_symmetric(
     if data is None:
         source = for_training(scene) if scene else load_pipeline(pipeline or "")
         coloured = np.shape(source.update()()[0])[3:] == (3,)
-        start = _start(model, from_scratch, coloured, changes, _TUNING_RATE)
+        start = _start(model, from_scratch, coloured, changes)
         return train(start, source, output, resume, epochs or _EPOCHS, seed=seed)
-    with open_annotated(data, labels, **selection) as (video, annotations):
-        share = min(1, _EPOCHS_A_FRAME * sum((frame > 0).any() for frame in annotations) / _EPOCHS)
-        start = _start(
-            model, from_scratch, video.coloured, changes, max(share * _TUNING_RATE, _GENTLEST_RATE)
-        )
-        usual = max(round(share * _EPOCHS), _FEWEST_EPOCHS) if int(start.steps_trained) else _EPOCHS
-        train(start, video, output, resume, epochs or usual, y=annotations, seed=seed)
+    start = _start(model, from_scratch, in_colour(data, labels, **selection), changes)
+    samples = read_annotated(data, labels, start.keywords["diameter"], start.channels, **selection)
+    usual = _EPOCHS
+    if int(start.steps_trained):
+        share = min(1, _EPOCHS_A_FRAME * len(samples) / _EPOCHS)
+        usual = max(round(share * _EPOCHS), _FEWEST_EPOCHS)
+        start.optimizer.learning_rate = max(share * _TUNING_RATE, _GENTLEST_RATE)
+    train(start, samples, output, resume, epochs or usual, seed=seed)
 
 
 def _start(
-    model: str | Path | None, from_scratch: bool, coloured: bool, changes: dict[str, Any], rate: float
+    model: str | Path | None, from_scratch: bool, coloured: bool, changes: dict[str, Any]
 ) -> SymmetricTracker:
     changes = {name: value for name, value in changes.items() if value is not None}
     if from_scratch or (coloured and model is None):
@@ -63,6 +64,4 @@ def _start(
     known = load("cells" if model is None else model)
     if not isinstance(known, SymmetricTracker):
         raise InputError(f"{model} is a model of particles; start from cells or yeast")
-    # That the default model's cells divide says nothing about the user's.
-    defaults = {"learning_rate": rate} | ({"lineage": "none"} if model is None else {})
-    return known.changed(**defaults | changes)
+    return known.changed(learning_rate=_TUNING_RATE, **changes)

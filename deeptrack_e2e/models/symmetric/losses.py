@@ -1,23 +1,33 @@
 """The losses of the time-symmetric tracker."""
 
-from deeptrack_e2e.layers.blocks import Tensor, ops, padded_to
+from deeptrack_e2e.layers.blocks import Tensor, ops
 from deeptrack_e2e.models.symmetric.local_tracker import suggested_step
-from deeptrack_e2e.models.symmetric.segmenter import LEARNED_FEATURES, OFFSET_UNIT
+from deeptrack_e2e.models.symmetric.segmenter import LEARNED_FEATURES, OFFSET_UNIT, cropped_to
 
 
-def segmenter_losses(maps: Tensor, features: Tensor, targets: Tensor) -> dict[str, Tensor]:
-    """Cross-entropy of being inside and of the depth, and the errors of the offsets and necks."""
-    weight = targets[..., 4:5]
-    crossed = ops.sum(weight * _cross_entropy(targets[..., :2], maps), axis=(0, 1, 2))
+def segmenter_losses(found: dict[str, Tensor], batch: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Cross-entropy of each map and of the size, and the errors of the offsets and necks."""
+    maps, weight = found["maps"], batch["weights"]
+    crossed = ops.sum(weight * _cross_entropy(batch["maps"][..., : maps.shape[-1]], maps), axis=(0, 1, 2))
     # By the cells' area and not the frames', so that sparse videos learn as fast as crowded ones.
-    area = ops.sum(weight * (targets[..., :1] + 0.1)) + 1
-    coarse = ops.average_pool(padded_to(targets, 2), 2)
-    _, height, width, _ = ops.shape(coarse)
-    error = ops.sum(ops.abs(features[:, :height, :width, :2] - coarse[..., 2:4] / OFFSET_UNIT), axis=-1)
-    offset = 4 * ops.sum(error * coarse[..., 4] * ops.floor(coarse[..., 0])) / area
-    neck = features[:, :height, :width, -LEARNED_FEATURES : 2 - LEARNED_FEATURES] - coarse[..., 5:7]
-    neck = 4 * ops.sum(ops.square(neck) * coarse[..., 7:] * coarse[..., 4:5]) / area
-    return {"neck": neck, "inside": crossed[0] / area, "depth": 3 * crossed[1] / area, "offset": 0.6 * offset}
+    area = ops.sum(weight * (batch["maps"][..., :1] + 0.1)) + 1
+    offset, offset_weight, neck, neck_weight, size_weight = ops.split(batch["coarse"], [2, 3, 5, 6], axis=-1)
+    features = cropped_to(found["features"], offset)
+    first_learned = features.shape[-1] - LEARNED_FEATURES
+    found_offset, _, found_neck, _ = ops.split(features, [2, first_learned, first_learned + 2], axis=-1)
+    losses = {
+        "inside": crossed[0],
+        "depth": 3 * crossed[1],
+        "offset": 2.4 * ops.sum(ops.abs(found_offset - offset / OFFSET_UNIT) * offset_weight),
+        "neck": 4 * ops.sum(ops.square(found_neck - neck) * neck_weight),
+    }
+    if "sizes" in found:
+        surprise = -ops.log_softmax(cropped_to(found["sizes"], offset)) * size_weight
+        losses |= {
+            "contact": 1.5 * crossed[2],
+            "size": 0.6 * ops.sum(surprise * batch["sizes"][:, None, None]),
+        }
+    return {name: loss / area for name, loss in losses.items()}
 
 
 def tracker_losses(found: dict[str, Tensor], batch: dict[str, Tensor]) -> dict[str, Tensor]:
@@ -32,7 +42,9 @@ def tracker_losses(found: dict[str, Tensor], batch: dict[str, Tensor]) -> dict[s
     moved = (ops.sum(arrived, axis=1) - last[:, :2]) / ops.abs(gap)
     error = ops.sum(ops.abs(suggested_step(last, ops.cast(gap > 0, "float32")) - moved), axis=1)
     heading = ops.sum(error * ops.sum(right[:, :-1], axis=1)) / (ops.sum(real) + 5) / OFFSET_UNIT
-    masks = ops.mean(_cross_entropy(batch["masks"], found["masks"]))
+    # The last marker is idle.
+    masks = ops.mean(_cross_entropy(batch["masks"], found["masks"]), axis=(1, 2))[:-1]
+    masks = ops.sum(masks) / (ops.cast(ops.shape(masks)[0], "float32") + 5)
     return {"masks": masks, "choice": 0.3 * choice, "heading": 0.05 * heading}
 
 

@@ -21,7 +21,7 @@ from deeptrack_e2e.models.base import Graphs, Tracker, check_keywords
 from deeptrack_e2e.models.symmetric.local_tracker import EMBEDDING, Follow, MarkedObject
 from deeptrack_e2e.models.symmetric.losses import segmenter_losses, tracker_losses
 from deeptrack_e2e.models.symmetric.samples import Sample, annotation, cut_clips, prepare
-from deeptrack_e2e.models.symmetric.segmenter import OFFSET_UNIT, Segmenter
+from deeptrack_e2e.models.symmetric.segmenter import OFFSET_UNIT, SEGMENTERS, Segmenter
 from deeptrack_e2e.models.symmetric.targets import batch_of
 from deeptrack_e2e.simulate._deeptrack import dt
 from deeptrack_e2e.training.dataset import Dataset
@@ -46,19 +46,18 @@ class SymmetricTracker(Tracker):
     Args:
         input_shape: (T, H, W, C), where C is 1 for grey or 3 for RGB. Tracking takes any size.
         tracking_range: TR, how many frames a local track reaches each way. Gaps of 2 TR are bridged.
-        conv_layers_dimensions: The segmenter's channels at strides 2, 4 and 8.
+        conv_layers_dimensions: The segmenter's channels at strides 2, 4, 8 and any beyond.
         tracker_width: The width of the local tracker's dense layers.
         diameter: Frames are rescaled until their typical cell is this many pixels wide.
         lineage: What tracking looks for by default: "none", "division" or "budding".
         padding: "zero", or "toroidal", with which convolutions see across the edges and frames are not tiled.
         learning_rate: The peak rate of the optimiser.
         name: Keras's name for the model.
+        segmenter: "light", or "full" as in the zoo, which also says where cells touch and how large they are.
     """
 
-    # Fitted by `benchmarks/calibration.py`.
-    calibration = MappingProxyType(
-        {"region_weights": (-1.16, -0.48, -8.73, 3.51, -2.79), "credible_score": 0.82}
-    )
+    # Fitted to the first release's models. They serve any segmenter until it gets its own.
+    calibration = MappingProxyType({"region_weights": (-1.16, -0.48, -8.73, 3.51, -2.79)})
 
     def __init__(
         self,
@@ -71,16 +70,17 @@ class SymmetricTracker(Tracker):
         learning_rate: float = 4e-3,
         name: str | None = None,
         padding: str = "zero",
+        segmenter: str = "light",
     ):
         keywords = {key: value for key, value in locals().items() if key not in ("self", "name", "__class__")}
         if len(input_shape) != 4 or input_shape[-1] not in (1, 3):
             raise InputError(f"input_shape must be (T, H, W, 1 or 3); got {tuple(input_shape)}")
-        if len(conv_layers_dimensions) != 3:
-            raise InputError("conv_layers_dimensions needs three widths")
+        if len(conv_layers_dimensions) < 3:
+            raise InputError("conv_layers_dimensions needs three widths or more")
         check_tracking_range(tracking_range)
-        check_keywords(keywords, {"lineage": LINEAGES, "padding": PADDINGS}, {})
+        check_keywords(keywords, {"lineage": LINEAGES, "padding": PADDINGS, "segmenter": SEGMENTERS}, {})
         self.channels = input_shape[-1] or 1
-        self.segmenter = Segmenter(self.channels, tuple(conv_layers_dimensions), padding)
+        self.segmenter = Segmenter(self.channels, tuple(conv_layers_dimensions), padding, segmenter == "full")
         self.marked_object = MarkedObject(self.channels, 3 * tracker_width // 2)
         self.follow = Follow(tracker_width)
         inputs = {
@@ -93,14 +93,12 @@ class SymmetricTracker(Tracker):
 
     def explain(self, given: dict[str, Tensor]) -> dict[str, Tensor]:
         """The whole graph. A step names its marked and last seen markers, then its places or -1."""
-        maps, features = self.segmenter(given["frames"])
-        masks, embedding = self.marked_object(features, given["markers"])
+        dense = self.segmenter(given["frames"])
+        masks, embedding = self.marked_object(dense["features"], given["markers"])
         chosen = ops.take(embedding, ops.maximum(given["steps"], 0), axis=0)
         logits = self.follow(chosen[:, 0], chosen[:, 1], chosen[:, 2:], given["states"])
         missing = ops.pad(ops.cast(given["steps"][:, 2:] < 0, "float32"), [(0, 0), (0, 1)])
-        return {
-            "maps": maps,
-            "features": features,
+        return dense | {
             "masks": masks,
             "embedding": embedding,
             "steps": logits - 1e4 * missing,
@@ -108,8 +106,8 @@ class SymmetricTracker(Tracker):
 
     def graphs(self) -> Graphs:
         def segment(frames: Tensor) -> dict[str, Tensor]:
-            maps, features = self.segmenter(frames)
-            return {"maps": maps, "features": features, "offsets": features[..., :2] * OFFSET_UNIT}
+            dense = self.segmenter(frames)
+            return dense | {"offsets": dense["features"][..., :2] * OFFSET_UNIT}
 
         def draw(features: Tensor, markers: Tensor) -> dict[str, Tensor]:
             return dict(zip(("masks", "embedding"), self.marked_object(features, markers), strict=True))
@@ -138,12 +136,14 @@ class SymmetricTracker(Tracker):
 
         A feature resolves to (frames, labels), and perhaps a dict of parents. Clips come with labels
         (B, T, H, W). A video comes with its masks in any form that `link` takes, or is a Cell Tracking
-        Challenge or MOTS folder.
+        Challenge or MOTS folder. A folder of stills holds NAME-masks beside each image NAME.
         """
         scale = {"diameter": self.keywords["diameter"], "channels": self.channels}
         if isinstance(x, dt.Feature):
             if y is not None:
                 raise InputError("a pipeline brings its own labels; give a label_function to pick them out")
+            source = x
+        elif isinstance(x, list) and isinstance(x[0], Sample):
             source = x
         elif y is None and not isinstance(x, str | PathLike):
             raise InputError(
@@ -155,13 +155,14 @@ class SymmetricTracker(Tracker):
             from deeptrack_e2e.models.symmetric.annotated import read_annotated
 
             source = read_annotated(x, y, **scale)
-        return Dataset(source, partial(prepare, **scale), self._batch, 4, _GENERATOR)
+        stills = isinstance(source, list) and all(len(sample.frames) == 1 for sample in source)
+        return Dataset(source, partial(prepare, **scale), self._batch, 8 if stills else 4, _GENERATOR)
 
     def _batch(self, samples: Sequence[Sample], rng: np.random.Generator) -> dict[str, np.ndarray]:
-        return batch_of(cut_clips(samples, self.keywords["tracking_range"], rng), rng)
+        return batch_of(
+            cut_clips(samples, self.keywords["tracking_range"], rng), self.keywords["diameter"], rng
+        )
 
     def losses_of(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
         found = self.explain(batch)
-        return segmenter_losses(found["maps"], found["features"], batch["targets"]) | tracker_losses(
-            found, batch
-        )
+        return segmenter_losses(found, batch) | tracker_losses(found, batch)

@@ -10,14 +10,17 @@ from deeptrack_e2e.data.spec import LARGEST_ZOOM
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.preprocessing.rescaling import (
     cell_diameter,
-    contrast_level,
+    contrast_above_noise,
     flat_planes,
     in_contrast_units,
     with_channels,
 )
+from deeptrack_e2e.simulate.artefacts import smooth_field
 
 CLIP_LENGTH = 3
-_SIDES = 88, 128
+_SIDES = 96, 128
+# The share of stills that are set in motion, for the local tracker's sake.
+_ANIMATED = 0.05
 
 
 class Sample(NamedTuple):
@@ -27,12 +30,14 @@ class Sample(NamedTuple):
         frames: (T, H, W, C), normalised.
         labels: (T, H, W): ids, 0 for background and -1 for unknown.
         step: How far its quicker objects move in a frame.
+        diameter: That of its typical cell.
         parents: Each id's parent, if the lineage is known.
     """
 
     frames: np.ndarray
     labels: np.ndarray
     step: float
+    diameter: float
     parents: dict[int, int] | None = None
 
 
@@ -42,6 +47,7 @@ class Clip(NamedTuple):
     frames: np.ndarray
     labels: np.ndarray
     times: np.ndarray
+    diameter: float
     parents: dict[int, int] | None
 
 
@@ -61,14 +67,15 @@ def prepare(frames: Any, labels: Any, diameter: float, channels: int) -> Sample:
             "the tracker learns from frames (T, H, W[, C]) and whole-number labels (T, H, W) that keep each "
             f"object's id; got shapes {frames.shape} and {labels.shape}"
         )
-    zoom = min(diameter / (cell_diameter(labels[:: len(labels) // 8 + 1]) or diameter), LARGEST_ZOOM)
-    return rescaled(np.moveaxis(frames, -1, 1), labels, zoom, channels)._replace(parents=parents)
+    found = cell_diameter(labels[:: len(labels) // 8 + 1]) or diameter
+    zoom = min(diameter / found, LARGEST_ZOOM)
+    return rescaled(np.moveaxis(frames, -1, 1), labels, found, zoom, channels)._replace(parents=parents)
 
 
-def rescaled(planes: Any, labels: Any, zoom: float, channels: int) -> Sample:
-    """Frames, each as planes (C, H, W), and their label frames, normalised at a zoom."""
+def rescaled(planes: Any, labels: Any, diameter: float, zoom: float, channels: int) -> Sample:
+    """Frames, each as planes (C, H, W), and the label frames of cells of `diameter`, normalised at a zoom."""
     flat = [flat_planes(with_channels(frame, channels), zoom) for frame in planes]
-    contrast = contrast_level(flat[:: len(flat) // 8 + 1])
+    contrast = contrast_above_noise(flat[:: len(flat) // 8 + 1], zoom)
     size = flat[0].shape[1::-1]
     small = [cv2.resize(ids.astype("int32"), size, interpolation=cv2.INTER_NEAREST_EXACT) for ids in labels]
     compact = np.array(small)
@@ -76,6 +83,7 @@ def rescaled(planes: Any, labels: Any, zoom: float, channels: int) -> Sample:
         np.array([in_contrast_units(frame, contrast).astype("float16") for frame in flat]),
         compact.astype("int16") if compact.max() < 2**15 else compact,
         _usual_step(compact),
+        zoom * diameter,
     )
 
 
@@ -90,7 +98,8 @@ def _usual_step(labels: np.ndarray) -> float:
 
 def centroids(ids: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """A label frame's values, the centroid and area of each, and for each pixel its index among them."""
-    names, index, area = np.unique(ids, return_inverse=True, return_counts=True)
+    names, area = np.unique(ids, return_counts=True)
+    index = np.searchsorted(names, ids)
     sums = [np.bincount(index.ravel(), axis.ravel()) for axis in np.indices(ids.shape)]
     return names, np.column_stack(sums) / area[:, None], area, index
 
@@ -98,22 +107,28 @@ def centroids(ids: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.n
 def cut_clips(samples: Sequence[Sample], tracking_range: int, rng: np.random.Generator) -> list[Clip]:
     """One clip from each sample, with room for the objects' steps."""
     side = int(np.clip(64 + 3 * np.median([sample.step for sample in samples]), *_SIDES))
+    # In small squares alone, the segmenter would never be far from an edge.
+    side = _SIDES[1] if rng.random() < 0.25 else side
     # The segmenter pads frames to whole cells, and must have seen every remainder.
-    side -= int(rng.integers(8)) if rng.random() < 0.2 else side % 8
+    side -= int(rng.integers(16)) if rng.random() < 0.1 else side % 16
     return [_cut_clip(sample, side, tracking_range, rng) for sample in samples]
 
 
 def _cut_clip(sample: Sample, side: int, tracking_range: int, rng: np.random.Generator) -> Clip:
     """A random square, turned, rescaled and relit."""
-    frames, labels, _, parents = sample
+    frames, labels, _, diameter, parents = sample
     times = _times(len(frames), tracking_range, rng)
     # Now and then far off, since the cells' size is found by trying scales.
-    zoom = np.exp(rng.uniform(-0.7, 1.4) if rng.random() < 0.12 else rng.normal(0, 0.15))
-    angle = np.pi / 2 * (rng.integers(4) if rng.random() < 0.8 else rng.uniform(0, 4))
+    zoom = np.exp(rng.uniform(-0.9, 1.1) if rng.random() < 0.05 else rng.normal(0, 0.15))
+    angle = np.pi / 2 * (rng.integers(4) if rng.random() < 0.4 else rng.uniform(0, 4))
+    # Interpolation smooths the noise, which tracking leaves as it is.
+    if exact := rng.random() < 0.3:
+        zoom, angle = 1.0, np.pi / 2 * rng.integers(4)
     turn = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]]) / zoom
     turn[0] *= rng.choice([-1, 1])
     centre = _centre(labels[times[len(times) // 2]], side / zoom / 2, rng)
     matrix = np.c_[turn, centre[::-1] - turn @ np.full(2, (side - 1) / 2)]
+    matrix = matrix.round() if exact else matrix
 
     def warped(image: np.ndarray, smoothing: int, outside: int) -> np.ndarray:
         flags = smoothing | cv2.WARP_INVERSE_MAP
@@ -123,9 +138,30 @@ def _cut_clip(sample: Sample, side: int, tracking_range: int, rng: np.random.Gen
 
     clip = np.array([warped(frames[time], cv2.INTER_LINEAR, 0).reshape(side, side, -1) for time in times])
     ids = np.array([warped(labels[time], cv2.INTER_NEAREST, -1) for time in times], "int32")
-    gain = np.exp(rng.normal(0.1, 0.4) + rng.normal(0, 0.02, (len(times), 1, 1, 1)))
+    if len(times) == 1 and rng.random() < _ANIMATED:
+        (clip, ids), times = _animated(clip[0], ids[0], rng), np.arange(CLIP_LENGTH)
+    gain = np.exp(rng.normal(0, 0.35) + rng.normal(0, 0.02, (len(times), 1, 1, 1)))
     noise = rng.standard_normal(clip.shape, "float32") * 0.15 * rng.random() ** 2
-    return Clip(((clip + rng.normal(0, 0.2)) * gain + noise).astype("float32"), ids, times, parents)
+    return Clip(
+        ((clip + rng.normal(0, 0.1)) * gain + noise).astype("float32"), ids, times, diameter * zoom, parents
+    )
+
+
+def _animated(frame: np.ndarray, ids: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """A clip in which a still's cells drift and change their shapes."""
+    side, speed = len(ids), 5 * rng.random() ** 2
+
+    def flow(length: float) -> np.ndarray:
+        return np.dstack([smooth_field(rng, side, length) for _ in range(2)])
+
+    place, drift = np.dstack(np.meshgrid(*[np.arange(side)] * 2)), flow(45) + rng.normal(0, 0.7, 2)
+    maps = [
+        (place + speed * (time * drift + 0.4 * flow(30)) + 0.9 * flow(9)).astype("float32")
+        for time in np.arange(CLIP_LENGTH) - CLIP_LENGTH // 2
+    ]
+    frames = [cv2.remap(frame, xy, None, cv2.INTER_LINEAR).reshape(frame.shape) for xy in maps]
+    labels = [cv2.remap(ids.astype("float32"), xy, None, cv2.INTER_NEAREST, borderValue=[-1]) for xy in maps]
+    return np.array(frames), np.array(labels, "int32")
 
 
 def _times(length: int, tracking_range: int, rng: np.random.Generator) -> np.ndarray:

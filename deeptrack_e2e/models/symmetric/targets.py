@@ -7,8 +7,10 @@ import cv2
 import numpy as np
 from scipy.spatial import cKDTree
 
+from deeptrack_e2e.detection.cells.size import OCTAVES
 from deeptrack_e2e.linking.symmetric.local_tracks import PLACES, WINDOW_RADIUS, states
 from deeptrack_e2e.models.symmetric.samples import Clip, centroids
+from deeptrack_e2e.preprocessing.rescaling import depths, maximum_by
 
 _SMALLEST = 5
 # As a share of its mother's area.
@@ -16,66 +18,76 @@ _LARGEST_BUD = 0.6
 _MARKER_JITTER = 0.6
 # The share of steps whose object the segmenter is taken to have missed, and whose velocity is wrong.
 _MISSED, _MISLED = 0.03, 0.05
-_STEPS_A_CLIP = 48
+_STEPS_A_CLIP = 80
 
 
-def batch_of(clips: Sequence[Clip], rng: np.random.Generator) -> dict:
-    """The model's inputs for some clips, with `targets`, `masks` and `answers`."""
-    targets: list[np.ndarray] = []
+def batch_of(clips: Sequence[Clip], diameter: float, rng: np.random.Generator) -> dict[str, np.ndarray]:
+    """The model's inputs for some clips, and what it should say. `diameter` is the model's own."""
+    dense: list[dict[str, np.ndarray]] = []
     markers, masks, steps, count = [], [], [], 0
-    for _, labels, times, parents in clips:
+    for clip in clips:
         objects = []
-        for ids in labels:
-            target, names, centres = dense_targets(ids, parents)
-            centres = centres + rng.normal(0, _MARKER_JITTER, centres.shape)
-            objects.append((names, centres, count + np.arange(len(names))))
-            count += len(names)
-            markers.append(np.c_[np.full(len(names), len(targets)), centres])
-            masks.append(_windows(ids, centres) == names[:, None, None])
-            targets.append(target)
-        steps.append(_steps(objects, times, labels.shape[1:], rng))
+        for ids in clip.labels:
+            targets, names, centres = dense_targets(ids, clip.parents, np.log2(clip.diameter / diameter))
+            if len(clip.times) > 1:
+                centres = centres + rng.normal(0, _MARKER_JITTER, centres.shape)
+                objects.append((names, centres, count + np.arange(len(names))))
+                count += len(names)
+                markers.append(np.c_[np.full(len(names), len(dense)), centres])
+                masks.append(_windows(ids, centres) == names[:, None, None])
+            dense.append(targets)
+        steps.append(_steps(objects, clip.times, clip.labels.shape[1:], rng))
     # One idle marker and step, so that a batch of empty frames has the same graph to run.
     idle = np.zeros((1, 3 + PLACES), int), np.array([[0, 0, 0, 1, 0]], "float32")
     idle[0][:, 2:] = -1
     rows, state = (np.concatenate(part) for part in zip(idle, *steps, strict=True))
-    return {
-        "frames": np.concatenate([frames for frames, *_ in clips]),
+    return stacked(dense) | {
+        "frames": np.concatenate([clip.frames for clip in clips]),
         "markers": np.concatenate([*markers, [[0, 0, 0]]]).astype("float32"),
         "steps": rows[:, :-1].astype("int32"),
         "states": state,
-        "targets": np.array(targets),
-        "masks": np.concatenate([*masks, np.zeros((1, *masks[0].shape[1:]))]).astype("float32"),
+        "masks": np.concatenate([*masks, np.zeros((1, *[2 * WINDOW_RADIUS + 1] * 2))]).astype("float32"),
         "answers": rows[:, -1:].astype("int32"),
     }
 
 
+def stacked(dense: Sequence[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
+    """The `dense_targets` of some frames as one batch."""
+    return {name: np.array([frame[name] for frame in dense], "float32") for name in dense[0]}
+
+
 def dense_targets(
-    ids: np.ndarray, parents: dict[int, int] | None
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each pixel: inside, depth, offset, weight and `_necks`. Then objects' ids and centroids."""
+    ids: np.ndarray, parents: dict[int, int] | None, octave: float
+) -> tuple[dict[str, np.ndarray], np.ndarray, np.ndarray]:
+    """What the segmenter should say of cells that are `octave` too large. Then their ids and centroids."""
     names, centres, area, index = centroids(ids)
-    inside, grid = ids > 0, np.indices(ids.shape, "float32")
-    as_image, cross = index.astype("float32"), cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
-    core = inside & (cv2.morphologyEx(as_image, cv2.MORPH_GRADIENT, cross) == 0)
-    depth = np.minimum(cv2.distanceTransform(core.astype("uint8"), cv2.DIST_L2, 5), max(ids.shape)) + 0.3
-    deepest = np.zeros(len(names), "float32")
-    np.maximum.at(deepest, index.ravel(), depth.ravel())
+    inside, depth = ids > 0, depths(ids)
+    deepest = np.maximum(maximum_by(index, depth, len(names)), 0.5)
     # A bud matters as much as its mother, and has far fewer pixels to say so.
-    weight = np.where(names > 0, np.clip(np.sqrt(400 / area), 0.7, 3), 0.7 * (names == 0))[index]
-    offset = (np.moveaxis(centres[index], -1, 0) - grid) * inside
-    target = np.stack(
-        [
-            inside,
-            inside * depth / deepest[index],
-            *offset,
-            weight,
-            *_necks(names, centres, area, parents)[:, index],
-        ],
-        axis=-1,
-        dtype="float32",
-    )
+    weight = np.where(names > 0, np.clip(np.sqrt(400 / area), 0.7, 3), 0.8 * (names == 0))
+    # Far from its own scale, the segmenter need only say which way to zoom.
+    weight *= np.interp(octave, [-1.7, -1, 1.2, 2], [0.15, 1, 1, 0.4])
+    # Where a long cell's centroid lies is a guess.
+    offset_weight = weight * (names > 0) * np.minimum(40 * deepest / area, 1) ** 1.5
+    necks, half = _necks(names, centres, area, parents), index[::2, ::2]
+    offset = centres[half] - 2 * np.moveaxis(np.indices(half.shape), 0, -1) - 0.5
+    by_cell = np.c_[offset_weight, necks[:2].T, necks[2] * weight, names > 0]
+    targets = {
+        "maps": np.dstack([inside, depth / deepest[index], _contacts(ids)]),
+        "weights": weight[index][..., None],
+        "coarse": np.dstack([offset, by_cell[half]]),
+        "sizes": np.maximum(
+            1 - np.abs(OCTAVES - np.clip(octave, *OCTAVES[[0, -1]])) / np.diff(OCTAVES)[0], 0
+        ),
+    }
     wanted = (names > 0) & (area >= _SMALLEST)
-    return target, names[wanted], centres[wanted]
+    return targets, names[wanted], centres[wanted]
+
+
+def _contacts(ids: np.ndarray) -> np.ndarray:
+    """The pixels that have two cells within two pixels of them."""
+    disc, ids = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5)), ids.astype("float32")
+    return cv2.dilate(ids, disc) > cv2.erode(np.where(ids > 0, ids, np.float32(np.inf)), disc)
 
 
 def _necks(
