@@ -55,11 +55,13 @@ def test_a_convolution_that_cannot_be_reached_is_named():
         to_toroidal(keras.Model(images, keras.ops.pad(images, [(0, 0), (1, 1), (1, 1), (0, 0)])))
 
 
-@pytest.mark.parametrize(("name", "part"), [("particles", "encoder"), ("yeast", "segmenter")])
-def test_our_models_take_toroidal_padding(name, part):
+@pytest.mark.parametrize(
+    ("name", "part", "output"), [("particles", "encoder", 1), ("yeast", "segmenter", "features")]
+)
+def test_our_models_take_toroidal_padding(name, part, output):
     frames = np.random.default_rng(0).normal(size=(2, 32, 48, 1)).astype("float32")
     dense = getattr(to_toroidal(load(name)), part)
-    plain, moved = dense(frames)[1], dense(np.roll(frames, 16, axis=2))[1]
+    plain, moved = dense(frames)[output], dense(np.roll(frames, 16, axis=2))[output]
     np.testing.assert_allclose(np.roll(plain, plain.shape[2] // 3, axis=2), moved, atol=1e-3)
 
 

@@ -6,7 +6,7 @@ from itertools import pairwise, product
 import numpy as np
 
 TILE = 1024
-# Beyond what any of our networks sees around a pixel, and a multiple of their strides.
+# Beyond what changes any of our networks' results around a pixel, and a multiple of their strides.
 HALO = 64
 _STRIDE = 32
 Box = tuple[slice, slice]
