@@ -162,7 +162,18 @@ def speed() -> Rows:
             )[0]
             for frames in lengths:
                 tifffile.imwrite(source, np.resize([*video, *video[::-1]], (frames, 512, 512)))
-                cost = measured(PROGRAM, "predict", source, "--model", "yeast", "-o", table, "--masks", masks)
+                cost = measured(
+                    PROGRAM,
+                    "predict",
+                    "--overwrite",
+                    source,
+                    "--model",
+                    "yeast",
+                    "-o",
+                    table,
+                    "--masks",
+                    masks,
+                )
                 yield [frames, round(len(Tracks.load(table)) / frames), *cost]
 
 

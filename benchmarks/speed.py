@@ -70,7 +70,7 @@ def predict(folder: Path) -> Rows:
     ):
         video, truth = SpotVideo(frames, (side, side), count, seed=0).resolve()
         tifffile.imwrite(source, video)
-        seconds, megabytes = measured(PROGRAM, "predict", source, "-o", ours)
+        seconds, megabytes = measured(PROGRAM, "predict", "--overwrite", source, "-o", ours)
         ratio = measured(sys.executable, "-c", TRACKPY, source, theirs)[0] / seconds
         yield [frames, side, count, seconds, ratio, link_f1(ours, truth), link_f1(theirs, truth), megabytes]
 
@@ -101,7 +101,7 @@ def models(folder: Path) -> Rows:
                     else np.pad(colony, [(0, 0), *[(0, 1792)] * 2], "median")
                 )
             tifffile.imwrite(source := folder / "video.tif", video, photometric="minisblack")
-            command = PROGRAM, "predict", source, "--model", model, "-o", folder / "ours.csv"
+            command = PROGRAM, "predict", "--overwrite", source, "--model", model, "-o", folder / "ours.csv"
             if model == own and side == 64:
                 yield ["own, first use", frames, side, "", *measured(*command), "", ""]
             cost = measured(*command)
@@ -138,7 +138,16 @@ def graph(folder: Path) -> Rows:
         tifffile.imwrite(source, video)
         nodes = len(image_graph(prepare(video[:1])[0][..., 0], error, 2).nodes)
         megabytes = measured(
-            PROGRAM, "predict", source, "--model", "gnn-mie", "--apr-error", error, "-o", output
+            PROGRAM,
+            "predict",
+            "--overwrite",
+            source,
+            "--model",
+            "gnn-mie",
+            "--apr-error",
+            error,
+            "-o",
+            output,
         )[1]
         ours, theirs = (
             min(seconds_of(partial(deeptrack_e2e.track, video, diameter=4, **options)) for _ in range(2))
@@ -163,7 +172,7 @@ def length(folder: Path) -> Rows:
     for frames in (1000, 10_000):
         pages = (there_and_back[index % len(there_and_back)] for index in range(frames))
         tifffile.imwrite(folder / "video.tif", pages, shape=(frames, 512, 512), dtype="uint8", bigtiff=True)
-        cost = measured(PROGRAM, "predict", folder / "video.tif", "-o", folder / "ours.csv")
+        cost = measured(PROGRAM, "predict", "--overwrite", folder / "video.tif", "-o", folder / "ours.csv")
         yield [frames, *cost, len(pd.read_csv(folder / "ours.csv", usecols=["frame"]))]
 
 
@@ -186,7 +195,7 @@ def link(folder: Path) -> Rows:
             {"frame": frame, "particle": particle, "y": paths[..., 0].ravel(), "x": paths[..., 1].ravel()}
         )
         (points := truth.drop(columns="particle").round(4)).to_csv(source, index=False)
-        ours = measured(PROGRAM, "link", source, "-o", output)[0]
+        ours = measured(PROGRAM, "link", "--overwrite", source, "-o", output)[0]
         row = [frames, count, ours, seconds_of(lambda: deeptrack_e2e.link(points)), link_f1(output, truth)]
         for code in LINKERS.values():
             theirs = measured(sys.executable, "-c", PEER.format(code), source, output, limit=PATIENCE * ours)[
