@@ -25,7 +25,9 @@ def is_coherent(points: Points) -> bool:
     source, step = _mutual_matches(points)
     if len(source) < _FEWEST:
         return False
-    predicted, _ = _local_fit(points, source, source, step, np.ones(len(source)))
+    predicted, _ = _local_fit(
+        points, source, source, step, np.ones(len(source)), *_neighbours(points, source, source)
+    )
     left, before = (_squares(step - flow) for flow in (predicted, points.flow[source]))
     moving = before >= np.median(before)
     return bool(np.median(left[moving]) < (1 - _EXPLAINED) * np.median(before[moving]))
@@ -33,17 +35,18 @@ def is_coherent(points: Points) -> bool:
 
 def with_local_flow(points: Points) -> Points:
     """With the flow of a local affine fit to the neighbours' steps, and the spread that it leaves."""
-    everyone, spread = np.arange(len(points)), points.spread
+    everyone = np.arange(len(points))
     for _ in range(_ROUNDS):
         source, step = _mutual_matches(points)
         if len(source) <= _NEIGHBOURS:
             return points
         misfit = _squares(step - points.flow[source])
-        around = _around(points, source, source, misfit)
-        flow, known = _local_fit(points, everyone, source, step, 1 / (_TAILS + misfit / (around + 1e-12)))
+        near, usable = _neighbours(points, everyone, source)
+        trust = 1 / (_TAILS + misfit / (_around(misfit, near[source], usable[source]) + 1e-12))
+        flow, known = _local_fit(points, everyone, source, step, trust, near, usable)
         points = replace(points, flow=np.where(known[:, None], flow, points.flow))
     misfit = _squares(step - points.flow[source])
-    spread = (_around(points, everyone, source, misfit) / (np.median(misfit) + 1e-12) + 1) / 2
+    spread = (_around(misfit, near, usable) / (np.median(misfit) + 1e-12) + 1) / 2
     spacing = points.density ** (-1 / points.position.shape[1])
     return replace(points, spread=spread / points.elapsed(everyone), flow_noise=(_LEAST_ERROR * spacing) ** 2)
 
@@ -67,17 +70,21 @@ def _neighbours(points: Points, rows: np.ndarray, source: np.ndarray) -> tuple[n
     return near, found & (source[near] != rows[:, None])
 
 
-def _around(points: Points, rows: np.ndarray, source: np.ndarray, values: np.ndarray) -> np.ndarray:
+def _around(values: np.ndarray, near: np.ndarray, usable: np.ndarray) -> np.ndarray:
     """The median of the neighbours' values."""
-    near, usable = _neighbours(points, rows, source)
     return np.median(np.where(usable, values[near], np.median(values)), axis=1)
 
 
 def _local_fit(
-    points: Points, rows: np.ndarray, source: np.ndarray, step: np.ndarray, trust: np.ndarray
+    points: Points,
+    rows: np.ndarray,
+    source: np.ndarray,
+    step: np.ndarray,
+    trust: np.ndarray,
+    near: np.ndarray,
+    usable: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The step at each row, by weighted least squares, and whether it has the neighbours for that."""
-    near, usable = _neighbours(points, rows, source)
     offset = points.position[source][near] - points.position[rows, None]
     scale = np.sqrt((_squares(offset) * usable).sum(axis=1) / np.maximum(usable.sum(axis=1), 1)) + 1e-12
     design = np.concatenate([np.ones((*near.shape, 1)), offset / scale[:, None, None]], axis=-1)
