@@ -1,4 +1,4 @@
-"""The time-symmetric paper's experiments, on our simulations.
+"""The experiments of Szabó's dissertation, on our simulations.
 
     python benchmarks/cells.py [sets ablation removal buds speed]
 
@@ -71,7 +71,7 @@ def tracked(name: str, **options: Any) -> list[Tracks]:
 
 
 def sets() -> Rows:
-    yield ["Set", "Segmentation F", "Tracking F", "The paper's", "HOTA"]
+    yield ["Set", "Segmentation F", "Tracking F", "Published", "HOTA"]
     for name, published in PUBLISHED.items():
         whole = mean_scores(name, tracked(name))
         yield [

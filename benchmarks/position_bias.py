@@ -1,4 +1,4 @@
-"""The position-bias study of Szabó's thesis group 2, and the zoo's own bias.
+"""The position-bias study of Szabó's dissertation, and the zoo's own bias.
 
     python benchmarks/position_bias.py [unet dim classifier segmenter zoo]
 

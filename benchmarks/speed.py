@@ -132,7 +132,7 @@ def graph(folder: Path) -> Rows:
     ]
     source, output = folder / "video.tif", folder / "ours.csv"
     sparse = [(32, 256, 10, 4), (32, 512, 10, 4), (16, 1024, 10, 4), (8, 2048, 10, 4), (8, 2048, 10, 16)]
-    # The last is the thesis's worst case, with a node for each pixel.
+    # The last is the worst case, with a node for each pixel.
     for frames, side, count, error in (*sparse, (8, 2048, 1000, 4), (6, 256, 2500, 0.01)):
         video = SpotVideo(frames, (side, side), count, width=1.2, contrast=80, seed=0).resolve()[0]
         tifffile.imwrite(source, video)

@@ -1,4 +1,4 @@
-"""The thesis's studies, as `studies.toml` lists them.
+"""The ablation studies of Jägenstedt (2023), as `studies.toml` lists them.
 
     python benchmarks/studies.py [gnn mvae KEYWORD ...]
 

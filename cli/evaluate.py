@@ -12,7 +12,7 @@ from deeptrack_e2e.io.atomic import atomic, check_output
 _TITLES = {
     "compared": "Compared",
     "points": "Points, paired within the gate",
-    "thesis": "Points, each with its nearest (the MVAE thesis)",
+    "thesis": "Points, each with its nearest (Jägenstedt, 2023)",
     "masks": "Masks, paired above an IoU of 0.5 (time-symmetric tracking)",
     "hota": "HOTA, out of 100",
     "ctc": "Cell Tracking Challenge",

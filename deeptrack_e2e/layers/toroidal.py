@@ -1,4 +1,4 @@
-"""Toroidal padding: a convolution sees the opposite edge where it would see zeros (Szabó, thesis 2b)."""
+"""Toroidal padding: a convolution sees the opposite edge in place of zeros (Szabó's dissertation, 2b)."""
 
 import math
 from collections.abc import Callable, Sequence

@@ -1,4 +1,4 @@
-"""The measures of the time-symmetric tracking thesis, which pair masks that have an IoU above 0.5."""
+"""The measures of Szabó's dissertation, which pair masks that have an IoU above 0.5."""
 
 from collections.abc import Iterable
 
@@ -18,7 +18,7 @@ def mask_metrics(
     Args:
         truth: May be negative where nothing was annotated. Objects found there are left out.
         border: False leaves out the tracks that touch the frame's edge, or enter or leave by it.
-        boxes: Compute HOTA from the IoU of bounding boxes, as the thesis does, and not of the masks.
+        boxes: Compute HOTA from the IoU of bounding boxes, as Szabó does, and not of the masks.
 
     Returns:
         `segmentation_f` of the paired masks, and `tracking_f` of the links between consecutive frames,

@@ -1,4 +1,4 @@
-"""The measures of Jägenstedt's thesis, section 3.3."""
+"""The measures of Jägenstedt (2023), section 3.3."""
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ def thesis_metrics(found: TrackGraph | pd.DataFrame, truth: TrackGraph | pd.Data
     """Match each point to the nearest in the other table's frame, however far away that is.
 
     Returns:
-        `mae`: the mean distance from a true point to its nearest found one, in pixels (the thesis
+        `mae`: the mean distance from a true point to its nearest found one, in pixels (Jägenstedt
         divides it by the image's side). `missed_rate` and `false_rate`: the shares of true and of
         found points that are not their own match's match. `link_precision`, `link_recall` and
         `link_f1`: of the links between neighbouring frames, after each true link is moved to the

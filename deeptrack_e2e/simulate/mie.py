@@ -17,7 +17,7 @@ def mie_clips(
     image_size: int = 64,
     with_positions: bool = False,
 ) -> dt.Feature:
-    """The thesis's pipeline: clips of 2 to 5 spheres, as a list of frames (H, W, 1).
+    """The pipeline of Jägenstedt (2023): clips of 2 to 5 spheres, as a list of frames (H, W, 1).
 
     Args:
         radii: "fixed" is 1 µm, "random" is 0.5 to 2 µm, and "both" picks one of the two for each sphere.

@@ -1,4 +1,4 @@
-"""The synthetic sets of the time-symmetric paper: arrows and amoeboids."""
+"""The synthetic sets of Szabó's dissertation: arrows and amoeboids."""
 
 from dataclasses import dataclass, field
 from itertools import count as counting

@@ -1,4 +1,4 @@
-"""Random shifts, which bring objects to every part of the frame (Szabó, thesis 2b)."""
+"""Random shifts, which bring objects to every part of the frame (Szabó's dissertation, 2b)."""
 
 from typing import Any
 
