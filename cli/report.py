@@ -51,10 +51,12 @@ def report(files: tuple[Path, ...], output: Path | None, masks: Path | None, **o
     pixel_size = options.pop("pixel_size")
     if pixel_size and pixel_size > 0:
         sources = replace(sources, tracks=in_pixels(sources.tracks, pixel_size))
-    units = Units.of(sources.tracks, pixel_size, interval and 1 / interval)
+    depth = options.pop("voxel_depth")
+    units = Units.of(sources.tracks, pixel_size, interval and 1 / interval, None, depth)
     given = {option: value for option, value in options.items() if value is not None}
     settings = sources.tracks.settings | {
         "pixel_size": units.pixel if units.has_length else None,
+        **({"voxel_depth": depth} if depth else {}),
         "frame_interval": units.frame if units.has_time else None,
         "selection": (sources.tracks.settings.get("selection") or {}) | given,
     }

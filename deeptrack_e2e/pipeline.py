@@ -3,6 +3,7 @@
 Video -> Detector -> Detections -> Linker -> links -> lineage, gaps -> the track graph
 """
 
+import logging
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
@@ -27,6 +28,8 @@ from deeptrack_e2e.linking.windows import link_windows
 from deeptrack_e2e.runtime.batches import Workers, detect_all
 from deeptrack_e2e.runtime.windows import DetectionStore
 
+log = logging.getLogger("deeptrack_e2e")
+
 
 @dataclass(frozen=True)
 class Pipeline:
@@ -39,6 +42,17 @@ class Pipeline:
 
     def run(self, video: Timeline, workers: Workers) -> TrackGraph:
         """A video's tracks, in its file's frames and pixels, with the record of the run."""
+        if video.deep and not {"z", "x"} <= video.calibration.spacing.keys():
+            lacking = [
+                o
+                for a, o in (("x", "--pixel-size"), ("z", "--voxel-depth"))
+                if a not in video.calibration.spacing
+            ]
+            log.info(
+                "The slices of %s are taken to be one pixel apart; give %s.",
+                video.name,
+                " and ".join(lacking),
+            )
         settings = self.detector.fit(video)
         detections = detect_all(video, self.detector, settings, workers)
         tracks = self.link(detections, settings, video, workers.threads)
@@ -67,8 +81,9 @@ class Pipeline:
         store = DetectionStore(with_stage(detections, video.shape) if registers else detections)
         sample = store.sample()
         settings = settings.refitted(sample, video.shape)
-        store.rescore = settings.rescored
-        linking = linker.fit(settings.rescored(sample), _view(video, settings))
+        # Detectors and tables count slices. Linkers see one unit of length along every axis.
+        store.rescore = lambda found: settings.rescored(found).isotropic(video.voxel)
+        linking = linker.fit(store.rescore(sample), _view(video, settings))
         table = LinkedTable.of(link_windows(store, linker, linking, threads), store, video.shape)
         if threshold := linking.threshold:
             table.keep(
@@ -87,4 +102,5 @@ class Pipeline:
 
 
 def _view(video: Timeline, settings: DetectorSettings) -> FieldOfView:
-    return FieldOfView(video.shape, settings.diameter, video.clock)
+    shape = tuple(max(round(count * side), 1) for count, side in zip(video.shape, video.voxel, strict=False))
+    return FieldOfView(shape, settings.diameter, video.clock, video.voxel)

@@ -1,3 +1,4 @@
+import logging
 import os
 import signal
 
@@ -25,6 +26,15 @@ def run(tmp_path, monkeypatch):
     """Runs `e2e-track` in an empty folder."""
     monkeypatch.chdir(tmp_path)
     return lambda *arguments: CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+@pytest.fixture
+def notices(caplog, monkeypatch):
+    log = logging.getLogger("deeptrack_e2e")
+    monkeypatch.setattr(log, "handlers", [caplog.handler])
+    monkeypatch.setattr(log, "propagate", False)
+    caplog.set_level(logging.INFO, log.name)
+    return caplog
 
 
 @pytest.fixture

@@ -356,6 +356,6 @@ def test_separate_videos_are_not_joined(names, cause, clip, tmp_path):
 @pytest.mark.parametrize("names", ["t0 t1 t2", "a0 a1 a2"])
 def test_volumes_are_not_joined(names, clip, tmp_path):
     write_parts(tmp_path, names, [clip, clip + 1, clip + 2])
-    with pytest.raises(InputError, match="say what is not time"):
-        open_video(tmp_path)
+    with open_video(tmp_path) as video:
+        assert (len(video), video.shape) == (3, clip.shape)
     check(tmp_path, [clip[5], clip[5] + 1, clip[5] + 2], z=5)

@@ -1,7 +1,6 @@
 """Choosing channels, depths, positions, frames and regions, and calibration."""
 
 import json
-import logging
 import sys
 
 import numpy as np
@@ -18,15 +17,6 @@ from deeptrack_e2e.io.video import open_video
 # Position, time, depth, channel, row, column.
 WHOLE = np.random.default_rng(0).integers(0, 4000, (2, 5, 3, 2, 12, 20), np.uint16)
 NAMES = ["GFP", "488"]
-
-
-@pytest.fixture
-def notices(caplog, monkeypatch):
-    log = logging.getLogger("deeptrack_e2e")
-    monkeypatch.setattr(log, "handlers", [caplog.handler])
-    monkeypatch.setattr(log, "propagate", False)
-    caplog.set_level(logging.INFO, log.name)
-    return caplog
 
 
 def as_ome(folder, **options):

@@ -37,10 +37,11 @@ class Units:
         pixel_size: float | None = None,
         fps: float | None = None,
         interval: float | str | None = None,
+        voxel_depth: float | None = None,
     ) -> Units:
         """What is given, else the record of the run, else what the table's calibrated columns imply."""
         check_positive(pixel_size=pixel_size, frame_rate=fps)
-        known = _timed(tracks, _spaced(tracks)).overridden(pixel_size, fps, interval)
+        known = _timed(tracks, _spaced(tracks)).overridden(pixel_size, fps, interval, voxel_depth)
         in_microns = tracks.settings.get("position_unit") == "µm"
         sides = dict.fromkeys("zyx", 1.0) if in_microns else known.spacing
         units = cls(frame=known.frame_interval or 1.0, time="s" if known.frame_interval else "frame")

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from deeptrack_e2e.api.networks import chosen_model, load_network
+from deeptrack_e2e.api.networks import chosen_model, load_network, model_name
 from deeptrack_e2e.assembly.options import Options
-from deeptrack_e2e.assembly.parts import pipeline_for
+from deeptrack_e2e.assembly.parts import network_for, pipeline_for
 from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.data.protocols import DetectorSettings
 from deeptrack_e2e.data.video import Video
@@ -20,13 +20,15 @@ _FRAMES = 3
 def preview(source: Any, path: Path, model: Any = None, **keywords: Any) -> tuple[str, ...]:
     """Draw the first, middle and last frame, and return any warnings. The keywords are those of `track`."""
     options, selection = Options.split(**keywords)
-    pipeline = pipeline_for(load_network(chosen_model(model, options)), options)
+    model = chosen_model(model, options)
     with open_video(source, **selection) as video:
+        pipeline = pipeline_for(
+            network_for(video, load_network(model), model_name(model), options)[0], options
+        )
         settings, shown = pipeline.detector.fit(video), video.spread(_FRAMES)
         found = [found_in_frame(pipeline, settings, video, index) for index in shown]
-        save_preview(
-            [video[index] for index in shown], found, path, [video.numbers[index] for index in shown]
-        )
+        images = [video.projected()[index] for index in shown]
+        save_preview(images, found, path, [video.numbers[index] for index in shown])
     return settings.warnings
 
 

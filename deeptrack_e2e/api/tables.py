@@ -50,6 +50,7 @@ class PointTable:
         pixel_size: float | None = None,
         fps: float | None = None,
         interval: Any = None,
+        voxel_depth: float | None = None,
         **others: Any,
     ) -> Self:
         """From a file or a DataFrame, with the keywords of `open_video` that apply to a table."""
@@ -61,9 +62,12 @@ class PointTable:
             Calibration.from_record(points.settings), pixel_source=_TABLE, interval_source=_TABLE
         )
         calibration = stated.overridden(pixel_size, fps, interval)
-        if pixel_size and is_in_microns(points):
+        if (in_length := is_in_microns(points)) and pixel_size:
             points = in_pixels(points, pixel_size)
             calibration = replace(calibration, voxel_depth=points.settings.get("voxel_depth"))
+        if voxel_depth is not None and ("z" not in points.columns or in_length):
+            raise InputError(f"--voxel-depth is for a z in slices, which {name} doesn't have")
+        calibration = calibration.overridden(voxel_depth=voxel_depth)
         numbers, selection = _numbers(points.columns["frame"]), {}
         if frames is not None:
             wanted = chosen_frames(frames, range(max(numbers.stop, 1)), name)
@@ -105,7 +109,7 @@ class PointTable:
         if is_in_microns(self.points):
             settings["calibration"] = f"Positions in µm, {self.calibration.describe().partition(', ')[2]}"
         elif self.calibration.pixel_size or self.calibration.frame_interval:
-            settings["calibration"] = self.calibration.describe()
+            settings["calibration"] = self.calibration.describe("z" in columns)
         own = {name: columns.pop(f"{_OWN}{name}") for name in self._standing()}
         placed = with_calibration(TrackGraph(columns, settings), self.calibration)
         for name, values in own.items():  # Rows that fill gaps have none.
@@ -115,6 +119,8 @@ class PointTable:
     def _standing(self) -> list[str]:
         """The table's columns in µm and seconds that the user didn't overrule."""
         sources = dict.fromkeys(("z_um", "y_um", "x_um", "area_um2"), self.calibration.pixel_source)
+        if self.calibration.voxel_depth != self.points.settings.get("voxel_depth"):
+            del sources["z_um"]
         sources["time_s"] = self.calibration.interval_source
         return [n for n, v in self.points.columns.items() if sources.get(n) == _TABLE and v.dtype.kind == "f"]
 

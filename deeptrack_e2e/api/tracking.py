@@ -45,8 +45,9 @@ def track(
     """Find the objects in a video and link them. What is left at None is estimated, or is the model's choice.
 
     Args:
-        video: A file, a folder or glob of images, an array (T, H, W) or a list of frames.
-        model: A zoo name, a `.keras` file or a tracker. By default `particles`, or that of `settings_from`.
+        video: A file, a folder or glob of images, an array (T, H, W) or (T, Z, H, W), or a list of frames.
+        model: A zoo name, a `.keras` file or a tracker. By default `particles`, `particles-3d` for
+            volumes, or that of `settings_from`.
         diameter: The objects' typical width in pixels.
         polarity: Of particles: "bright", "dark" or "both".
         search_range: The longest step from one frame to the next, in pixels.
@@ -66,7 +67,8 @@ def track(
         progress: Whether to show a progress bar, in a terminal. Or a function, which is told how many frames
             are done of how many, and stops the run if it raises.
         client: A `dask.distributed.Client`, whose workers share the frames.
-        **selection: `channel, z, position, frames, roi, pixel_size, fps` and `interval`, as for `open_video`.
+        **selection: `channel, z, position, frames, roi, pixel_size, voxel_depth, fps` and `interval`, as
+            for `open_video`.
     """
     given = {name: value for name, value in locals().items() if hasattr(Options, name)}
     options, selection = Options.split(settings_from, **given, **selection)

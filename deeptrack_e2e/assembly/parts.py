@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from deeptrack_e2e.assembly.options import Options
 from deeptrack_e2e.data.protocols import Detector, Linker
-from deeptrack_e2e.data.spec import CellSpec, GraphSpec
+from deeptrack_e2e.data.spec import CellSpec, GraphSpec, ParticleSpec
+from deeptrack_e2e.data.video import Video
 from deeptrack_e2e.detection.particles.detector import ParticleDetector
 from deeptrack_e2e.detection.particles.estimation import FixedSteps
 from deeptrack_e2e.detection.particles.population import Population
@@ -12,7 +13,27 @@ from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.linking.motion.linker import MotionLinker, key_similarity
 from deeptrack_e2e.linking.symmetric.linker import SymmetricLinker
 from deeptrack_e2e.pipeline import Pipeline
-from deeptrack_e2e.runtime.network import Network
+from deeptrack_e2e.runtime import registry
+from deeptrack_e2e.runtime.network import Network, zoo_network
+
+
+def network_for(
+    video: Video, network: Network, name: str | None, given: Options
+) -> tuple[Network, str | None]:
+    """The model and its name, or for volumes the default's counterpart. One of the wrong rank is refused."""
+    spec = network.spec
+    if given.detector or not isinstance(spec, ParticleSpec) or spec.dimensions == len(video.shape):
+        return network, name
+    other = registry.DEFAULT_FOR_VOLUMES
+    if video.deep and name == registry.DEFAULT and not given.earlier:
+        registry.locate(other)
+        return zoo_network(other), other
+    problem = (
+        f"images, and {video.name} has depth; use --model {other}, or choose a slice or a projection with --z"
+        if video.deep
+        else f"volumes, and {video.name} has none; use --model {registry.DEFAULT}, or --z all for one stack"
+    )
+    raise InputError(f"{name or 'this'} is a model of {problem}")
 
 
 def pipeline_for(network: Network, given: Options) -> Pipeline:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from deeptrack_e2e.assembly.options import Options
-from deeptrack_e2e.assembly.parts import pipeline_for
+from deeptrack_e2e.assembly.parts import network_for, pipeline_for
 from deeptrack_e2e.data.detections import Detections
 from deeptrack_e2e.errors import RangeWarning
 from deeptrack_e2e.io.video import open_video
@@ -26,6 +26,7 @@ def track_with(
 ) -> Tracks:
     """As `track`, but warnings are only listed in the record, so that it can run on another machine."""
     with open_video(source, **selection) as video:
+        network, name = network_for(video, network, name, options)
         tracks = pipeline_for(network, options).run(video, workers)
     if not len(tracks):
         remedy = (
@@ -45,9 +46,10 @@ def detect_with(
     polarity: str | None = None,
     threshold: float = 0.5,
 ) -> list[np.ndarray]:
-    """The positions (n, 2) in each image, from that image's evidence alone. Arguments are as for `track`."""
-    detector = pipeline_for(network, Options(diameter, polarity, threshold=threshold)).detector
+    """The positions (n, 2 or 3) in each image, from its own evidence alone. Arguments are as for `track`."""
+    options = Options(diameter, polarity, threshold=threshold)
     with open_video(images) as video:
+        detector = pipeline_for(network_for(video, network, None, options)[0], options).detector
         settings = detector.fit(video)
         found = Detections.concatenate(list(detect_all(video, detector, settings, Workers())))
     warn(settings.warnings)

@@ -14,7 +14,7 @@ from deeptrack_e2e.bias.saliency import saliency_differences
 from deeptrack_e2e.bias.views import Views
 from deeptrack_e2e.data.detections import Detections
 from deeptrack_e2e.data.spec import CellSpec
-from deeptrack_e2e.io.video import open_video
+from deeptrack_e2e.io.video import flat, open_video
 from deeptrack_e2e.runtime import registry
 from deeptrack_e2e.runtime.network import Network
 from deeptrack_e2e.runtime.parallel import on_threads
@@ -74,7 +74,7 @@ def measure_bias(model: Any, video: Any = None, seed: int = 0, **selection: Any)
     """
     network, rng = load_network(model), np.random.default_rng(seed)
     video, truth = _simulation(model, network, _SCENE_SEED + seed) if video is None else (video, None)
-    with open_video(video, **selection) as opened:
+    with flat(open_video(video, **selection)) as opened:
         views = Views(opened, network, truth)
     places = _places(views, rng)
     batches = [places[first : first + _VIEWS_A_BATCH] for first in range(0, len(places), _VIEWS_A_BATCH)]

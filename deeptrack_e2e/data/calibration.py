@@ -130,10 +130,14 @@ class Calibration:
         return replace(self, stamps=(tuple(frames[kept].tolist()), tuple(ticks[kept].tolist())))
 
     def overridden(
-        self, pixel_size: float | None = None, fps: float | None = None, interval: float | str | None = None
+        self,
+        pixel_size: float | None = None,
+        fps: float | None = None,
+        interval: float | str | None = None,
+        voxel_depth: float | None = None,
     ) -> Calibration:
         """With the user's values in place of the file's. `interval` is in seconds, or as in "10min"."""
-        for option, value in (("--pixel-size", pixel_size), ("--fps", fps)):
+        for option, value in (("--pixel-size", pixel_size), ("--fps", fps), ("--voxel-depth", voxel_depth)):
             if value is not None and not (isinstance(value, Real) and 1e-12 < value < 1e12):
                 raise InputError(f"{option} must be a positive number, not {value}")
         if fps is not None and interval is not None:
@@ -143,6 +147,10 @@ class Calibration:
             result = replace(
                 result, pixel_size=float(pixel_size), pixel_height=None, pixel_source="--pixel-size"
             )
+        if voxel_depth is not None:
+            if not result.pixel_size:
+                raise InputError("--voxel-depth is in µm, so it needs the pixel size; give --pixel-size too")
+            result = replace(result, voxel_depth=float(voxel_depth))
         if fps is not None:
             result = result._paced(1 / float(fps), "--fps")
         if interval is not None:
@@ -155,6 +163,7 @@ class Calibration:
         time = self if self.frame_interval or (not other.frame_interval and other.even) else other
         return replace(
             space,
+            voxel_depth=self.voxel_depth or other.voxel_depth,
             frame_interval=time.frame_interval,
             interval_source=time.interval_source,
             stamps=time.stamps,
@@ -174,6 +183,12 @@ class Calibration:
         return {axis: side for axis, side in sides.items() if side}
 
     @property
+    def voxel(self) -> tuple[float, ...]:
+        """A voxel's sides (z, y, x) in the widths of a pixel. What is unknown is 1."""
+        width, spacing = self.pixel_size, self.spacing
+        return tuple(spacing.get(axis, width) / width if width else 1.0 for axis in "zyx")
+
+    @property
     def even(self) -> bool:
         """Whether every frame follows the last by the same interval."""
         return len(self.stamps[0]) < 2
@@ -189,13 +204,15 @@ class Calibration:
             return None
         return (self.ticks(numbers) * self.frame_interval).round(9 if self.stamps[0] else 12)
 
-    def describe(self) -> str:
-        """One line with each value and where it came from."""
+    def describe(self, deep: bool = False) -> str:
+        """One line with each value and where it came from. `deep` adds a known voxel depth."""
         reason = f"{self.interval_source}; " if self.interval_source else ""
         size, interval = "unknown (give --pixel-size)", f"unknown ({reason}give --interval or --fps)"
         if self.pixel_size:
             height = f" wide and {self.pixel_height:.4g} µm high" if self.pixel_height else ""
             size = f"{self.pixel_size:.4g} µm{height} (from {self.pixel_source})"
+        if deep and self.voxel_depth:
+            size += f", voxel depth {self.voxel_depth:.4g} µm"
         if self.frame_interval:
             interval = f"{self.frame_interval:.4g} s (from {self.interval_source})"
         uneven = "" if self.even else "; frames are uneven, and each has its own time"

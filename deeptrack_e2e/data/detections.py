@@ -18,7 +18,7 @@ class Detections:
 
     Attributes:
         frame: Each one's index in the video, (N,).
-        position: (y, x) or (z, y, x) in pixels, (N, 2) or (N, 3).
+        position: (y, x) in pixels, or (z, y, x) with z in slices, (N, 2) or (N, 3).
         score: The probability, from its own frame alone, that the object is real. By default 1.
         part_of: -1 for an ordinary row. A spot that may be two overlapping objects is followed by
             two more rows that hold its row number here. They are the other hypothesis for that spot,
@@ -66,9 +66,20 @@ class Detections:
     @classmethod
     def concatenate(cls, pieces: Sequence[Self]) -> Self:
         """Join one or more pieces that have the same measurements and features."""
+        # An empty list of positions doesn't tell how many axes they have.
+        axes = max(piece.position.shape[-1] for piece in pieces)
+        pieces = [piece if len(piece) else replace(piece, position=np.empty((0, axes))) for piece in pieces]
         starts = np.cumsum([0, *map(len, pieces[:-1])])
         parts = [np.where(p.part_of < 0, -1, p.part_of + s) for p, s in zip(pieces, starts, strict=True)]
         return replace(cls._combined(pieces, np.concatenate), part_of=np.concatenate(parts))
+
+    def isotropic(self, voxel: Sequence[float]) -> Self:
+        """With positions in the widths of a pixel along every axis. The table keeps their own."""
+        sides = np.array(voxel[-self.position.shape[1] :])
+        if (sides == 1).all():
+            return self
+        own = dict(zip("zyx"[-len(sides) :], self.position.T.round(4), strict=True))
+        return replace(self, position=isotropic(self.position, voxel), measurements=own | self.measurements)
 
     def likelier(self, threshold: float = 0.5) -> np.ndarray:
         """The rows that pass `threshold` on their own frame's evidence, with one hypothesis for each spot."""
@@ -102,6 +113,12 @@ class Detections:
         return cls(**{name: of([getattr(piece, name) for piece in pieces]) for name in vars(pieces[0])})
 
 
+def isotropic(position: np.ndarray, voxel: Sequence[float]) -> np.ndarray:
+    """Positions (..., 2 or 3) in the widths of a pixel. The frame still begins at -0.5."""
+    sides = np.array(voxel[-position.shape[-1] :])
+    return position * sides + (sides - 1) / 2
+
+
 def size_features(sizes: np.ndarray) -> np.ndarray:
     """The `stable` features of positive sizes (N[, k]), whose noise may be a share of them or an amount."""
     return np.c_[np.log(sizes), sizes]
@@ -109,7 +126,7 @@ def size_features(sizes: np.ndarray) -> np.ndarray:
 
 def stable_features(columns: Columns) -> np.ndarray:
     """The same, of the columns of trackpy, TrackMate and masks that change little from frame to frame."""
-    names = ("area", "mass", "size", "radius", "mean_intensity_ch1")
+    names = ("area", "volume", "mass", "size", "radius", "mean_intensity_ch1")
     sizes = [c for name, c in columns.items() if name.lower() in names and c.dtype.kind in "iuf"]
     values = np.column_stack([np.empty((len(columns["y"]), 0)), *sizes])
     return size_features(values[:, (np.isfinite(values) & (values > 0)).all(axis=0)])

@@ -1,5 +1,6 @@
 """The outlines of segmented objects, one for each row of a table."""
 
+import math
 import struct
 from collections.abc import Iterable, Iterator
 from copy import copy
@@ -10,39 +11,59 @@ import numpy as np
 
 from deeptrack_e2e.data.store import Store
 
-_BOX = struct.Struct("<4i")
+_BOX = struct.Struct("<6i")
 
 
 @dataclass(frozen=True)
 class Mask:
-    """One object's pixels: a boolean array whose first pixel lies at (`top`, `left`) in the frame."""
+    """One object's pixels: a boolean array whose first pixel lies at (`top`, `left`) in the frame.
+
+    In a volume the array has three axes, and begins in the slice `front`.
+    """
 
     top: int
     left: int
     pixels: np.ndarray
+    front: int = 0
+
+    @classmethod
+    def at(cls, corner: Iterable[int], pixels: np.ndarray) -> Mask:
+        """With its first pixel at (y, x) or (z, y, x)."""
+        *front, top, left = map(int, corner)
+        return cls(top, left, pixels, *front)
 
     @property
-    def box(self) -> tuple[slice, slice]:
+    def corner(self) -> tuple[int, ...]:
+        """The place of the first pixel."""
+        return (self.front, self.top, self.left)[-self.pixels.ndim :]
+
+    @property
+    def box(self) -> tuple[slice, ...]:
         """Where `pixels` lie in the frame."""
-        height, width = self.pixels.shape
-        return slice(self.top, self.top + height), slice(self.left, self.left + width)
+        return tuple(slice(at, at + side) for at, side in zip(self.corner, self.pixels.shape, strict=True))
+
+    def from_above(self) -> Mask:
+        """Its projection along z."""
+        return Mask(self.top, self.left, self.pixels.any(axis=0)) if self.pixels.ndim == 3 else self
 
     def pack(self) -> bytes:
         """One bit a pixel."""
-        return _BOX.pack(self.top, self.left, *self.pixels.shape) + np.packbits(self.pixels).tobytes()
+        shape = (-1, *self.pixels.shape)[-3:]
+        return _BOX.pack(self.front, self.top, self.left, *shape) + np.packbits(self.pixels).tobytes()
 
     @classmethod
     def unpack(cls, packed: bytes) -> Mask:
-        top, left, height, width = _BOX.unpack_from(packed)
-        bits = np.unpackbits(np.frombuffer(packed, np.uint8, offset=_BOX.size), count=height * width)
-        return cls(top, left, bits.reshape(height, width).view(bool))
+        front, top, left, *shape = _BOX.unpack_from(packed)
+        shape = shape[shape[0] < 0 :]
+        bits = np.unpackbits(np.frombuffer(packed, np.uint8, offset=_BOX.size), count=math.prod(shape))
+        return cls(top, left, bits.reshape(shape).view(bool), front)
 
 
 class Masks:
     """A list of masks that spills into a temporary file, so that memory doesn't grow with the video.
 
     Args:
-        shape: The frames' (H, W).
+        shape: The frames' (H, W) or (Z, H, W).
         masks: The first masks.
     """
 

@@ -63,14 +63,17 @@ class FieldOfView:
     """What a linker knows besides the detections.
 
     Attributes:
-        shape: The frames', at whose edges objects come and go. () if unknown.
+        shape: The frames', at whose edges objects come and go. () if unknown. Like the positions that
+            linkers get, it is in the widths of a pixel along every axis.
         diameter: As in `DetectorSettings`.
         clock: Each frame's time, in typical intervals. None if they are even.
+        voxel: As in `Timeline`, for masks and tables, which count slices.
     """
 
     shape: tuple[int, ...] = ()
     diameter: float | None = None
     clock: np.ndarray | None = None
+    voxel: tuple[float, ...] = (1.0, 1.0, 1.0)
 
 
 @dataclass(frozen=True, kw_only=True)

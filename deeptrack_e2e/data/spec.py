@@ -44,12 +44,14 @@ class ParticleSpec(ModelSpec):
         diameter_range: The objects that it knows, in reduced pixels.
         chance_tracks: Noise gives it about this many tracks a pixel, times exp(-evidence).
         peak_bias: The factor by which it overrates the peak of a spot whose top was compressed.
+        dimensions: 2 for a model of images, and 3 for one of volumes.
     """
 
     reduction: int | None
     diameter_range: tuple[float, float] | None
     chance_tracks: float
     peak_bias: float
+    dimensions: int = 2
 
 
 @dataclass(frozen=True)

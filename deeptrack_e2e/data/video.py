@@ -22,10 +22,10 @@ class Frames:
 
     Attributes:
         indices: Their indices in the video.
-        images: Each one's tracked channel, in its stored type.
-        channels: Each one's channels (C, H, W), if the detector's settings ask for `all_channels`.
+        images: Each one's tracked channel, in its stored type: an array (H, W), or a lazy `Volume`.
+        channels: Each one's `Video.channels`, if the detector's settings ask for `all_channels`.
         coloured: Whether `images` are the grey of `channels` that are R, G and B.
-        region: None, or a boolean image that is true where objects are wanted.
+        region: None, or a boolean image (H, W) that is true where objects are wanted, at any depth.
     """
 
     indices: range
@@ -46,7 +46,8 @@ class Timeline:
         occupied: The index of each point's frame, in order.
 
     Attributes:
-        shape: The (H, W) of the frames that are read, and `whole_shape` of those in the file. () if unknown.
+        shape: The (H, W) or (Z, H, W) of the frames that are read, and `whole_shape` of those in the file.
+            () if unknown.
         box: Where those frames lie in the file's.
         source: The file's name, or None for data in memory.
         selection: The keywords of `open_video` that chose these frames, as JSON can hold them.
@@ -66,6 +67,16 @@ class Timeline:
 
     def __len__(self) -> int:
         return len(self.numbers)
+
+    @property
+    def deep(self) -> bool:
+        """Whether the frames are volumes."""
+        return len(self.shape) == 3
+
+    @property
+    def voxel(self) -> tuple[float, ...]:
+        """A voxel's side along each axis of `shape`, in the widths of a pixel. A table has all three."""
+        return (1.0, 1.0) if len(self.shape) == 2 else self.calibration.voxel
 
     @property
     def clock(self) -> np.ndarray | None:
@@ -93,7 +104,10 @@ class Timeline:
 
 
 class Video(Timeline, ABC):
-    """Grey frames, read one at a time in their stored type. Use it in a `with` block."""
+    """Grey frames, read one at a time in their stored type. Use it in a `with` block.
+
+    If it is `deep`, a frame is a `Volume`, which stands in for an array and reads only what is asked of it.
+    """
 
     whole_length: int
 
@@ -102,7 +116,10 @@ class Video(Timeline, ABC):
 
     @abstractmethod
     def channels(self, index: int) -> np.ndarray:
-        """Every channel or colour of a frame, (C, H, W). Grey that was saved as RGB is one channel."""
+        """Every channel or colour of a frame, (C, H, W), or a list of volumes.
+
+        Grey that was saved as RGB is one channel.
+        """
 
     @property
     @abstractmethod

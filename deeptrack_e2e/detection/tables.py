@@ -45,7 +45,7 @@ class TableDetector:
         distinct = {n: values for n, values in columns.items() if n == "area" or n.lower() != "area"}
         self._rows = Detections(
             index,
-            _isotropic(positions(columns), self.timeline.calibration.spacing),
+            positions(columns),
             _evidence(columns.get("score")),
             measurements={"score": np.ones(len(frame))} | (columns if keep_ids else _moved_aside(columns)),
             uncertainty=_uncertainty(columns),
@@ -59,13 +59,6 @@ class TableDetector:
         return self._rows[
             np.arange(*np.searchsorted(self._rows.frame, [frames.indices.start, frames.indices.stop]))
         ]
-
-
-def _isotropic(position: np.ndarray, spacing: dict[str, float]) -> np.ndarray:
-    width = spacing.get("x")
-    return (
-        position * [spacing.get(a, width) / width for a in "zyx"[-position.shape[1] :]] if width else position
-    )
 
 
 def _moved_aside(columns: Columns) -> Columns:

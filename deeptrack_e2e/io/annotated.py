@@ -20,7 +20,7 @@ from deeptrack_e2e.io.outlines import Outlines
 from deeptrack_e2e.io.stack import parsing
 from deeptrack_e2e.io.stills import image_files
 from deeptrack_e2e.io.suffixes import IMAGES, TIFFS
-from deeptrack_e2e.io.video import open_labels, open_video
+from deeptrack_e2e.io.video import flat, open_labels, open_video
 
 log = logging.getLogger("deeptrack_e2e")
 
@@ -64,7 +64,7 @@ def open_annotated(data: Any, labels: Any = None, **selection: Any) -> Iterator[
     if labels is None:
         data, labels = _sequence(data)
     with ExitStack() as files:
-        images = files.enter_context(open_video(data, **selection))
+        images = files.enter_context(flat(open_video(data, **selection)))
         annotations = Labels(images, *_reader(labels, images, files))
         annotations[0]
         yield images, annotations
@@ -125,7 +125,7 @@ def _painted(files: dict[int, Path], images: Video, number: int) -> np.ndarray:
 def _open_stack(labels: Any, selection: dict[str, Any]) -> Video:
     """Labels may have the video's depths and positions, or only those that were chosen."""
     try:
-        return open_labels(labels)
+        return flat(open_labels(labels))
     except InputError:
         return open_labels(labels, z=selection.get("z"), position=selection.get("position"))
 

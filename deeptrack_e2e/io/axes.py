@@ -10,6 +10,9 @@ from deeptrack_e2e.io.stack import Stack
 log = logging.getLogger("deeptrack_e2e")
 
 PROJECTIONS = ("max", "mean")
+WHOLE_DEPTH = "all"
+# An unnamed axis beside time that is shorter than this may well hold channels.
+_FEWEST_SLICES = 5
 # tifffile calls frames channels unless it is told otherwise. More than these, without names, are frames.
 MOST_CHANNELS = 7
 _COLOURS = ("red", "green", "blue", "alpha")
@@ -25,8 +28,9 @@ class Layout:
 
     Attributes:
         index: The chosen place on every axis of the stack.
-        time, channels, depth: The numbers of the axes that frames, `Video.channels` and the
-            `projection` run along, or None.
+        time, channels, depth: The numbers of the axes that frames, `Video.channels` and slices
+            run along, or None.
+        projection: How the slices make one image. None leaves them a volume.
         colour: The one colour that was chosen of an RGB plane, or None.
     """
 
@@ -43,11 +47,15 @@ def lay_out(stack: Stack, channel: Choice, z: Choice, position: Choice) -> Layou
     chosen = {axis: c for axis, c in zip("PZC", (position, z, channel), strict=True) if c is not None}
     axes = {n: axis for n, axis in enumerate(stack.axes) if stack.sizes[n] > 1}
     axes, notice = _named(stack, axes, chosen)
-    if open_axes := [axis for axis in axes.values() if axis != "T" and axis not in chosen]:
+    if open_axes := [axis for axis in axes.values() if axis not in "TZ" and axis not in chosen]:
         raise InputError(_ambiguity(stack, axes, open_axes))
     numbers = {axis: number for number, axis in axes.items()}
     index, colour = [0] * len(stack.axes), None
-    projection = str(chosen.pop("Z")) if z in PROJECTIONS else None
+    if z == WHOLE_DEPTH and "Z" not in numbers:
+        raise InputError(f"{stack.name} has no depth, so --z {z} doesn't apply")
+    projection = str(z) if z in PROJECTIONS else None
+    if z in (*PROJECTIONS, WHOLE_DEPTH):
+        del chosen["Z"]
     for axis, choice in chosen.items():
         names = stack.channel_names if axis == "C" else ()
         if axis in numbers:
@@ -58,7 +66,7 @@ def lay_out(stack: Stack, channel: Choice, z: Choice, position: Choice) -> Layou
             _place(stack, axis, choice, 1, names)
     if notice:
         log.info("%s has %s", stack.name, notice)
-    depth = numbers.get("Z") if projection else None
+    depth = None if "Z" in chosen else numbers.get("Z")
     return Layout(tuple(index), numbers.get("T"), numbers.get("C"), depth, projection, colour)
 
 
@@ -67,10 +75,15 @@ def _named(stack: Stack, axes: dict[int, str], chosen: dict[str, int | str]) -> 
     present = list(axes.values())
     unnamed = [number for number, axis in axes.items() if axis == "?"]
     if len(unnamed) == 1 and "T" not in present:
-        return axes | {unnamed[0]: "T"}, ""
+        is_depth = chosen.get("Z") == WHOLE_DEPTH and "Z" not in present
+        return axes | {unnamed[0]: "Z" if is_depth else "T"}, ""
     if unnamed:
         absent = [axis for axis in "PTZC" if axis not in present and (axis == "T" or axis in chosen)]
-        if len(absent) != len(unnamed):
+        guessed = len(absent) < len(unnamed) and "Z" not in (*present, *absent)
+        absent = sorted([*absent, *"Z" * guessed], key="PTZC".index)
+        if len(absent) != len(unnamed) or (
+            guessed and stack.sizes[unnamed[absent.index("Z")]] < _FEWEST_SLICES
+        ):
             return axes, ""
         named = axes | dict(zip(unnamed, absent, strict=True))
         return named, f"unnamed axes, which are read as {_listed(stack, named)}."
@@ -82,9 +95,8 @@ def _named(stack: Stack, axes: dict[int, str], chosen: dict[str, int | str]) -> 
         return axes, ""
     if any(axis not in chosen for axis in present if axis != stand_in):
         return axes | {time: "T"}, ""
-    return axes | {
-        time: "T"
-    }, f"{_listed(stack, {time: stand_in})} and no time axis, so that is read as time."
+    notice = f"{_listed(stack, {time: stand_in})} and no time axis, so that is read as time."
+    return axes | {time: "T"}, notice + f" If it is one volume, give --z {WHOLE_DEPTH}." * (stand_in == "Z")
 
 
 def _ambiguity(stack: Stack, axes: dict[int, str], open_axes: list[str]) -> str:
@@ -92,6 +104,7 @@ def _ambiguity(stack: Stack, axes: dict[int, str], open_axes: list[str]) -> str:
     if "?" in open_axes:
         return (
             f"{found}; say what is not time with --position, --z or --channel (axes in the order P, T, Z, C)"
+            f", or give --z {WHOLE_DEPTH} for volumes"
         )
     advice = " and ".join(_OPTIONS[axis] for axis in open_axes)
     names = (
@@ -116,6 +129,6 @@ def _place(stack: Stack, axis: str, choice: int | str, size: int, names: Sequenc
         return int(text)
     if known.count(text) == 1:
         return known.index(text)
-    others = PROJECTIONS if axis == "Z" and size > 1 else names
+    others = (*PROJECTIONS, WHOLE_DEPTH) if axis == "Z" and size > 1 else names
     allowed = ", ".join([f"0 to {size - 1}" if size > 1 else "only 0", *others])
     raise InputError(f"{stack.name} has no {_OPTIONS[axis]} {choice}; it has {allowed}")

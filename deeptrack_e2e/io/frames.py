@@ -1,19 +1,23 @@
 """A video: the selected frames of a stack."""
 
+import weakref
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from threading import Lock
-from typing import Any
+from typing import Any, Self, cast
 
 import numpy as np
 
 from deeptrack_e2e.data.video import Video
+from deeptrack_e2e.data.volume import Block
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.io.axes import Layout
 from deeptrack_e2e.io.selection import chosen_frames, chosen_region
 from deeptrack_e2e.io.stack import Stack, first_line
+from deeptrack_e2e.io.volumes import ArrayVolume, VideoVolume
 
 Reader = Callable[[tuple[int, ...]], np.ndarray]
 
@@ -23,18 +27,37 @@ class StackVideo(Video):
 
     Attributes:
         stored: The numbers of all the file's frames. Masks that were saved of some frames keep theirs.
+        reopen: Opens the same video in another process, if it is on a disk.
     """
 
     owns_file = True
+    reopen: Callable[[], StackVideo] | None = None
 
     def __init__(self, stack: Stack, layout: Layout, frames: Any, roi: Any):
         length = 1 if layout.time is None else stack.sizes[layout.time]
         self.stored = stack.numbers if stack.numbers and len(stack.numbers) == length else range(length)
         super().__init__(chosen_frames(frames, self.stored, stack.name))
         self._stack, self._layout, self._lock = stack, layout, Lock()
-        self.name, self.whole_shape, self.whole_length = stack.name, stack.shape, length
-        self.box, self.region = chosen_region(roi, stack.shape, stack.name)
+        self.name, self.whole_length = stack.name, length
+        self._crop(*chosen_region(roi, stack.shape, stack.name))
+
+    def _crop(self, box: Block, region: np.ndarray | None) -> None:
+        layout = self._layout
+        slices = [] if layout.depth is None or layout.projection else [self._stack.sizes[layout.depth]]
+        self.box, self.region = (*(slice(0, count) for count in slices), *box), region
+        self.whole_shape = (*slices, *self._stack.shape)
         self.shape = tuple(side.stop - side.start for side in self.box)
+
+    def projected(self) -> Self:
+        """With the maximum along z of any volumes. Closing it closes the file."""
+        flat = copy(self)
+        if self.deep:
+            flat._layout, flat.selection = (
+                replace(self._layout, projection="max"),
+                self.selection | {"z": "max"},
+            )
+            flat._crop(self.box[-2:], self.region)
+        return flat
 
     def renumber(self, stored: range, chosen: range) -> None:
         """Give the file's frames the numbers that they had in a longer video, and select from those."""
@@ -44,11 +67,15 @@ class StackVideo(Video):
         self.stored, self.numbers, self.calibration = stored, chosen, paced.with_ticks(stored, ticks)
 
     def __getitem__(self, index: int) -> np.ndarray:
+        if self.deep:
+            return self._volume(index, None, self._layout.colour)
         if self._layout.colour is None:
             return self._frame(index, self._stack.read_grey)
         return self._frame(index, self._stack.read)[..., self._layout.colour]
 
     def channels(self, index: int) -> np.ndarray:
+        if self.deep:
+            return cast(np.ndarray, self._channel_volumes(index))
         if (axis := self._layout.channels) is not None:
             count = self._stack.sizes[axis]
             return np.stack([self._frame(index, self._stack.read_grey, channel) for channel in range(count)])
@@ -75,49 +102,108 @@ class StackVideo(Video):
         planes = self._planes(index, read, channel)
         if (depth := self._layout.depth) is None:
             return next(planes)
-        if self._layout.projection == "max":
+        if self._layout.projection != "mean":
             return reduce(np.fmax, planes)
         return reduce(np.add, (plane.astype(np.float32) / self._stack.sizes[depth] for plane in planes))
 
     def _planes(self, index: int, read: Reader, channel: int | None = None) -> Iterator[np.ndarray]:
         """A frame's plane, or all that are projected."""
-        layout, number = self._layout, self.numbers[index]
-        moved = {layout.time: self.stored.index(number), layout.channels: channel}
-        place = tuple(at if (to := moved.get(axis)) is None else to for axis, at in enumerate(layout.index))
-        for each in [place] if layout.depth is None else self._stack.along(place, layout.depth):
-            yield self._plane(read, each, number)
+        place, depth = self._place(index, channel), self._layout.depth
+        for each in [place] if depth is None else self._stack.along(place, depth):
+            yield self._plane(read, each, self.numbers[index])
 
-    def _plane(self, read: Reader, place: tuple[int, ...], number: int) -> np.ndarray:
+    def _place(self, index: int, channel: int | None) -> tuple[int, ...]:
+        layout = self._layout
+        moved = {layout.time: self.stored.index(self.numbers[index]), layout.channels: channel}
+        return tuple(at if (to := moved.get(axis)) is None else to for axis, at in enumerate(layout.index))
+
+    def _channel_volumes(self, index: int) -> list[np.ndarray]:
+        if (axis := self._layout.channels) is not None:
+            return [self._volume(index, channel, None) for channel in range(self._stack.sizes[axis])]
+        count = 4 if self._layout.colour == 3 else 3 if self._has_colour else 0
+        return [self._volume(index, None, colour) for colour in range(count)] or [self[index]]
+
+    def _volume(self, index: int, channel: int | None, colour: int | None) -> np.ndarray:
+        which = range(len(self))[index], channel, colour
+        return cast(
+            np.ndarray, VideoVolume(self.shape, partial(self._block, *which), partial(self._sent, *which))
+        )
+
+    def _block(self, index: int, channel: int | None, colour: int | None, block: Block) -> np.ndarray:
+        place, depth, number = self._place(index, channel), self._layout.depth, self.numbers[index]
+        assert depth is not None
+        in_file = tuple(
+            slice(side.start + part.start, side.start + part.stop)
+            for side, part in zip(self.box, block, strict=True)
+        )
+        with self._reading(number):
+            voxels = self._stack.read_block(place, depth, in_file) if self._stack.colours == 1 else None
+        if voxels is not None:
+            return self._native(voxels)
+        places = list(self._stack.along(place, depth))[block[0]]
+        # Copies, or each would keep its whole plane alive.
+        return np.stack([self._slice(each, number, colour)[block[1:]].copy() for each in places])
+
+    def _slice(self, place: tuple[int, ...], number: int, colour: int | None) -> np.ndarray:
+        if colour is None:
+            return self._plane(self._stack.read_grey, place, number)
+        return self._plane(self._stack.read, place, number)[..., colour]
+
+    def _sent(self, index: int, channel: int | None, colour: int | None) -> tuple[Any, ...] | None:
+        if self.reopen:
+            return _reopened_volume, (self.reopen, index, channel, colour)
+        assert self._layout.depth is not None
+        lazy = self._stack.lazy_volume(self._place(index, channel), self._layout.depth)
+        return None if lazy is None else (ArrayVolume, (lazy[self.box],))
+
+    @contextmanager
+    def _reading(self, number: int) -> Iterator[None]:
         try:
             with self._lock:
-                plane = read(place)
+                yield
         except InputError, PermissionError:
             raise
         except Exception as error:  # Each codec has errors of its own.
             raise InputError(f"{self.name} is damaged at frame {number}: {first_line(error)}") from error
-        if plane.dtype.kind not in "buif":
-            raise InputError(f"{self.name} holds {plane.dtype} values, not intensities")
-        if plane.shape[:2] != self.whole_shape or plane.ndim > 3:
+
+    def _native(self, values: np.ndarray) -> np.ndarray:
+        if values.dtype.kind not in "buif":
+            raise InputError(f"{self.name} holds {values.dtype} values, not intensities")
+        return values.astype(values.dtype.newbyteorder("="), copy=False)
+
+    def _plane(self, read: Reader, place: tuple[int, ...], number: int) -> np.ndarray:
+        with self._reading(number):
+            plane = read(place)
+        if plane.shape[:2] != self._stack.shape or plane.ndim > 3:
             raise InputError(
-                f"{self.name}: frame {number} has shape {plane.shape}, but the first has {self.whole_shape}"
+                f"{self.name}: frame {number} has shape {plane.shape}, but the first has {self._stack.shape}"
             )
-        return plane[self.box].astype(plane.dtype.newbyteorder("="), copy=False)
+        return self._native(plane[self.box[-2:]])
+
+
+def _reopened_volume(reopen: Callable[[], StackVideo], *which: Any) -> np.ndarray:
+    video = reopen()
+    volume = video._volume(*which)
+    weakref.finalize(volume, video.close)
+    return volume
 
 
 class LabelVideo(StackVideo):
     """Frames of labels, whose numbers are never averaged or looked up in a palette."""
 
     def __init__(self, video: Video):
-        vars(self).update(vars(video))
+        vars(self).update(vars(video), reopen=None)
 
     def __getitem__(self, index: int) -> np.ndarray:
         """Of a projection, what is seen from above."""
+        if self.deep:
+            return self._volume(index, None, None)
         return reduce(lambda above, below: np.where(above != 0, above, below), self.planes(index))
 
     @property
     def is_projected(self) -> bool:
         """Whether a frame has several `planes`."""
-        return self._layout.depth is not None
+        return self._layout.depth is not None and not self.deep
 
     def planes(self, index: int) -> list[np.ndarray]:
         """A frame's labels at each depth that is projected, or at its only one."""
@@ -126,9 +212,15 @@ class LabelVideo(StackVideo):
     def uncropped(self) -> LabelVideo:
         """The same frames, whole."""
         whole = copy(self)
-        whole.box, whole.region = chosen_region(None, self._stack.shape, self.name)
-        whole.shape = self.whole_shape
+        whole._crop(*chosen_region(None, self._stack.shape, self.name))
         return whole
+
+    def _block(self, index: int, channel: int | None, colour: int | None, block: Block) -> np.ndarray:
+        voxels = super()._block(index, channel, colour, block)
+        return voxels.view(np.uint8) if voxels.dtype == bool else voxels
+
+    def _slice(self, place: tuple[int, ...], number: int, colour: int | None) -> np.ndarray:
+        return self._labels(self._plane(self._stack.read_labels, place, number))
 
     def _labels(self, frame: np.ndarray) -> np.ndarray:
         if frame.ndim == 2:

@@ -12,7 +12,7 @@ from deeptrack_e2e.data.video import Timeline
 def in_source(tracks: TrackGraph, video: Timeline) -> TrackGraph:
     """Tracks that were found in `video`, with the file's frame numbers, pixels and calibration."""
     columns, masks, numbers = dict(tracks.columns), tracks.masks, video.numbers
-    top, left = [side.start for side in video.box] or (0, 0)
+    top, left = [side.start for side in video.box[-2:]] or (0, 0)
     if (numbers.start, numbers.step) != (0, 1):
         columns["frame"] = columns["frame"].astype("int64", copy=False) * numbers.step + numbers.start
     for axis, offset in (("y", top), ("x", left)):
@@ -26,7 +26,7 @@ def in_source(tracks: TrackGraph, video: Timeline) -> TrackGraph:
         "source": video.source and os.path.abspath(video.source),
         "frames": [numbers.start, numbers[-1] + 1 if numbers else numbers.start, numbers.step],
         **(
-            {"shape": list(video.whole_shape), "calibration": video.calibration.describe()}
+            {"shape": list(video.whole_shape), "calibration": video.calibration.describe(video.deep)}
             if video.shape
             else {}
         ),

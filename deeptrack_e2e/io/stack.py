@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -57,6 +58,14 @@ class Stack(ABC):
     def read_labels(self, index: tuple[int, ...]) -> np.ndarray:
         """A plane's stored numbers: a palette's indices, and not its colours."""
         return self.read(index)
+
+    def read_block(self, index: tuple[int, ...], axis: int, block: tuple[slice, ...]) -> np.ndarray | None:
+        """A block (z, y, x) of the grey planes along an axis. None if planes can only be read whole."""
+        return None
+
+    def lazy_volume(self, index: tuple[int, ...], axis: int) -> Any:
+        """The planes along an axis as a dask array, if that is what they are."""
+        return None
 
     def stamp(self, index: tuple[int, ...]) -> float:
         """When a plane was taken, in seconds from any moment, or NaN."""

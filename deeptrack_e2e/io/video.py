@@ -1,7 +1,9 @@
 """Opens a video with the reader that its name calls for. Only that reader's library is imported."""
 
+import math
 import os
 from copy import copy
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -42,6 +44,7 @@ def open_video(
     pixel_size: float | None = None,
     fps: float | None = None,
     interval: float | str | None = None,
+    voxel_depth: float | None = None,
 ) -> StackVideo:
     """Open a video, and select from it. Numbers count from 0.
 
@@ -49,20 +52,22 @@ def open_video(
         source: A TIFF, ND2, CZI, LIF, SPE, movie or `.npy` file, an OME-Zarr, a folder, glob or list of
             images, an array (NumPy, dask, zarr, xarray), a pims reader or a list of frames.
         channel: The channel to track, by number or name, or "red", "green" or "blue".
-        z: A depth, or "max" or "mean" for a projection.
+        z: A depth, or "max" or "mean" for a projection. Otherwise frames with depth are volumes, and
+            "all" makes one volume of a lone stack.
         position: A stage position.
         frames: "START:STOP:STEP", a slice or a range.
         roi: A box, as "Y0:Y1,X0:X1" or two slices; or a mask, as an image file or an array.
         pixel_size: In µm, in place of the file's.
         fps: Frames a second, in place of the file's.
         interval: The time between frames in place of `fps`: seconds, or with a unit as in "10min".
+        voxel_depth: The distance between slices in µm, in place of the file's.
     """
     given = {"channel": channel, "z": z, "position": position, "frames": frames, "roi": roi}
     given = {option: value for option, value in given.items() if value is not None}
     if isinstance(source, StackVideo) and not given:
         borrowed = copy(source)
         borrowed.owns_file = False
-        borrowed.calibration = source.calibration.overridden(pixel_size, fps, interval)
+        borrowed.calibration = source.calibration.overridden(pixel_size, fps, interval, voxel_depth)
         return borrowed
     stack = _open_stack(source, int(str(position)) if str(position).isdecimal() else 0)
     try:
@@ -71,12 +76,25 @@ def open_video(
         stated = (
             stack.calibration if layout.time is None else stack.calibration_along(layout.index, layout.time)
         )
-        video.calibration = stated.overridden(pixel_size, fps, interval)
+        video.calibration = stated.overridden(pixel_size, fps, interval, voxel_depth)
+        if voxel_depth and z is None and not video.deep:
+            raise InputError(f"--voxel-depth is for volumes; if {video.name} is one, give --z all")
     except BaseException:
         stack.close()
         raise
     video.selection = _recorded(given, video)
     video.source = os.fspath(source) if isinstance(source, str | PathLike) else None
+    if video.source or _is_zarr(source):
+        stored = os.path.abspath(video.source) if video.source else source
+        video.reopen = partial(open_video, stored, **video.selection)
+    return video
+
+
+def flat[V: Video](video: V) -> V:
+    """The same video, for what can't work in 3D. One that has depth is closed and refused."""
+    if video.deep:
+        video.close()
+        raise InputError(f"{video.name} has depth ({video.shape[0]}), and this takes images; choose with --z")
     return video
 
 
@@ -90,16 +108,22 @@ def _recorded(given: dict[str, Any], video: Video) -> dict[str, Any]:
     if "frames" in given:
         record["frames"] = f"{video.numbers.start}:{video.numbers.stop}:{video.numbers.step}"
     if "roi" in given:
-        box = ",".join(f"{side.start}:{side.stop}" for side in video.box)
+        box = ",".join(f"{side.start}:{side.stop}" for side in video.box[-2:])
         record["roi"] = os.path.abspath(given["roi"]) if is_mask_file(given["roi"]) else box
     return record
 
 
 def _read_mask(path: str | PathLike[str]) -> np.ndarray:
     with open_labels(path) as mask:
-        if len(mask) > 1:
-            raise InputError(f"the --roi mask must be one image, but {path} has {len(mask)}")
+        if len(mask) > 1 or mask.deep:
+            raise InputError(
+                f"the --roi mask must be one image, but {path} has {math.prod([len(mask), *mask.shape[:-2]])}"
+            )
         return mask[0]
+
+
+def _is_zarr(source: Any) -> bool:
+    return type(source).__module__.startswith("zarr.") and hasattr(source, "shape")
 
 
 def _open_stack(source: Any, position: int) -> Stack:
@@ -109,7 +133,7 @@ def _open_stack(source: Any, position: int) -> Stack:
         from deeptrack_e2e.io.readers.folder import open_list
 
         return open_list([Path(path) for path in source], position)
-    if type(source).__module__.startswith("zarr.") and hasattr(source, "shape"):
+    if _is_zarr(source):
         from deeptrack_e2e.io.readers.ome_zarr import ZarrStack
 
         return ZarrStack(source)

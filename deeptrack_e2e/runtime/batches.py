@@ -3,16 +3,18 @@
 import os
 import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import batched, chain
 from typing import Any
 
+import numpy as np
 from tqdm import tqdm
 
 from deeptrack_e2e.data.detections import Detections
 from deeptrack_e2e.data.protocols import Detector, DetectorSettings
 from deeptrack_e2e.data.regions import in_region
 from deeptrack_e2e.data.video import Frames, Timeline
+from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.io.video import open_video
 from deeptrack_e2e.runtime.parallel import in_order, on_threads
 
@@ -68,6 +70,10 @@ def detect_batch(detector: Detector, settings: DetectorSettings, frames: Frames)
     """A detector's candidates in the wanted region of some frames."""
     found = detector.detect(frames, settings)
     found.check(frames.indices)
+    if frames.images and frames.images[0].ndim > found.position.shape[1]:
+        if len(found):
+            raise InputError("in a video with depth, a detector must give (z, y, x); or choose with --z")
+        found = replace(found, position=np.empty((0, 3)))
     if frames.region is None:
         return found
     # What has no score is never kept, and may still guide a linker.

@@ -10,7 +10,7 @@ from typing import Any
 from deeptrack_e2e.errors import InputError
 
 FOLDER = Path(str(files("deeptrack_e2e.zoo")))
-DEFAULT = "particles"
+DEFAULT, DEFAULT_FOR_VOLUMES = "particles", "particles-3d"
 
 
 @cache

@@ -40,9 +40,38 @@ class ArrayStack(Stack):
     def read(self, index: tuple[int, ...]) -> np.ndarray:
         return self._fetch(index).transpose(self._order)
 
+    def read_block(self, index: tuple[int, ...], axis: int, block: tuple[slice, ...]) -> np.ndarray | None:
+        if "S" in self.letters:
+            return None
+        key, order = self._block_key(index, axis, block)
+        return self._take(key).transpose(order)
+
+    def lazy_volume(self, index: tuple[int, ...], axis: int) -> Any:
+        # An xarray's variable holds its dask array as `data`.
+        array = self._array.data if hasattr(self._array, "dims") and self._array.chunks else self._array
+        if "S" in self.letters or not hasattr(array, "dask"):
+            return None
+        import dask
+
+        key, order = self._block_key(index, axis, (slice(None),) * 3)
+        # Or the graph of every other frame would travel with it.
+        return dask.optimize(array[key].transpose(order))[0]
+
+    def _block_key(
+        self, index: tuple[int, ...], axis: int, block: tuple[slice, ...]
+    ) -> tuple[Any, list[int]]:
+        """What indexes a block, and the order that makes its axes (z, y, x)."""
+        axes = [self._outer[axis], self.letters.index("Y"), self.letters.index("X")]
+        at: dict[int, Any] = dict(zip(self._outer, index, strict=False))
+        at |= dict(zip(axes, block, strict=True))
+        return tuple(at[n] for n in range(self._rank)), [sorted(axes).index(n) for n in axes]
+
     def _fetch(self, index: Sequence[int | slice]) -> np.ndarray:
         at = dict(zip(self._outer, index, strict=True))
-        return np.asarray(self._array[tuple(at.get(n, slice(None)) for n in range(self._rank))])
+        return self._take(tuple(at.get(n, slice(None)) for n in range(self._rank)))
+
+    def _take(self, key: tuple[int | slice, ...]) -> np.ndarray:
+        return np.asarray(self._array[key])
 
 
 class ChunkedStack(ArrayStack):
@@ -79,13 +108,10 @@ class NpyStack(ArrayStack):
         super().__init__(array, str(path))
         order = "C" if array.flags.c_contiguous else "F"
         self._mapping: Any = path.absolute(), array.dtype, "r", array.offset, array.shape, order
-
-    def _fetch(self, index: Sequence[int | slice]) -> np.ndarray:
-        self._array = np.memmap(*self._mapping)
-        return np.array(super()._fetch(index), order="C")
-
-    def close(self) -> None:
         self._array = None
+
+    def _take(self, key: tuple[int | slice, ...]) -> np.ndarray:
+        return np.array(np.memmap(*self._mapping)[key], order="C")
 
 
 class SequenceStack(Stack):
@@ -97,11 +123,18 @@ class SequenceStack(Stack):
         self._frames = frames
         first = ArrayStack(np.asarray(frames[0]), "a frame of the list")
         sizes = (len(frames), *first.sizes)
-        super().__init__("the list of frames", "T" + first.axes, sizes, first.shape, first.colours)
+        axes = "T" + first.axes.replace("T", "?")
+        super().__init__("the list of frames", axes, sizes, first.shape, first.colours)
 
     def read(self, index: tuple[int, ...]) -> np.ndarray:
         frame = np.asarray(self._frames[index[0]])
         return ArrayStack(frame, f"frame {index[0]}").read(index[1:]) if index[1:] else frame
+
+    def read_block(self, index: tuple[int, ...], axis: int, block: tuple[slice, ...]) -> np.ndarray | None:
+        frame = self._frames[index[0]]
+        if not axis or getattr(frame, "shape", None) != (*self.sizes[1:], *self.shape):
+            return None
+        return ArrayStack(frame).read_block(index[1:], axis - 1, block)
 
 
 class PimsStack(Stack):

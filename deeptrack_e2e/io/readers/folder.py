@@ -58,6 +58,14 @@ class FolderStack(Stack):
         with parsing(image.name, "an image"):
             return image.read_labels(place)
 
+    def read_block(self, index: tuple[int, ...], axis: int, block: tuple[slice, ...]) -> np.ndarray | None:
+        if axis < self._paths.ndim:
+            return None
+        image, place = self._locate(index)
+        inner = [n for n, size in enumerate(image.sizes) if size > 1][axis - self._paths.ndim]
+        with parsing(image.name, "an image"):
+            return image.read_block(place, inner, block) if image.shape == self.shape else None
+
     def stamp(self, index: tuple[int, ...]) -> float:
         image, place = self._locate(index)
         return image.stamp(place) if image.stamp_source else np.nan

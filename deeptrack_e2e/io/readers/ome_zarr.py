@@ -36,6 +36,14 @@ class ZarrStack(ChunkedStack):
     def read_labels(self, index: tuple[int, ...]) -> np.ndarray:
         return super().read(index[: len(self._outer)])
 
+    def read_block(self, index: tuple[int, ...], axis: int, block: tuple[slice, ...]) -> np.ndarray | None:
+        from zarr.errors import ChunkNotFoundError
+
+        try:
+            return self._strict.read_block(index, axis, block)
+        except ChunkNotFoundError:
+            return None  # Whole planes tell whether it is blank or lost.
+
     def _lit_share(self, plane: np.ndarray) -> np.ndarray:
         """For each chunk of a plane, the share of its pixels that aren't the fill value."""
         fill = self._array.fill_value or 0

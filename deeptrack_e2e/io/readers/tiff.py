@@ -55,6 +55,9 @@ class _RowPages(ArrayStack):
     def close(self) -> None:
         self._file.close()
 
+    def read_block(self, index: tuple[int, ...], axis: int, block: tuple[slice, ...]) -> None:
+        return None
+
     def _fetch(self, index: Sequence[Any]) -> np.ndarray:
         *outer, height, width, last = self._array.shape
         first = int(np.ravel_multi_index((0, *index[: len(outer)]), (1, *outer))) * height
@@ -116,6 +119,21 @@ class TiffStack(Stack):
             return image[..., 0] if image.shape[-1] == 1 else image
         outer, sample = divmod(plane, image.shape[-1])
         return image.reshape(-1, *image.shape[2:])[outer, ..., sample]
+
+    def read_block(self, index: tuple[int, ...], axis: int, block: tuple[slice, ...]) -> np.ndarray | None:
+        """Of an uncompressed file, only the block's rows are read."""
+        series, offset, (depths, rows, columns) = self._series[0], self._offsets[0], block
+        if offset is None or len(self._series) > 1 or self.colours > 1 or series.keyframe.shape != self.shape:
+            return None
+        handle, width = self._file.filehandle, self.shape[1]
+        voxels = np.empty([side.stop - side.start for side in block], series.dtype)
+        for plane, place in zip(voxels, list(self.along(index, axis))[depths], strict=True):
+            handle.seek(
+                offset + (self._locate(place)[1] * self.shape[0] + rows.start) * width * voxels.itemsize
+            )
+            band = handle.read_array(self._file.byteorder + series.dtype.char, len(plane) * width)
+            plane[:] = band.reshape(-1, width)[:, columns]
+        return voxels
 
     def stamp(self, index: tuple[int, ...]) -> float:
         if self.stamp_source == ome.SOURCE and self._image:

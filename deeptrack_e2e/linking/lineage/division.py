@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from deeptrack_e2e.data.detections import Columns, Detections, positions, stable_features
+from deeptrack_e2e.data.detections import Columns, Detections, isotropic, positions, stable_features
 from deeptrack_e2e.data.edges import successive_rows
 from deeptrack_e2e.data.neighbours import nearest
 from deeptrack_e2e.data.protocols import FieldOfView
@@ -23,7 +23,8 @@ PRIOR_DIVISIONS = 3.0
 
 def divisions_of_points(columns: Columns, view: FieldOfView) -> tuple[np.ndarray, np.ndarray]:
     """As `divisions`, in a linked table that is in order of frame."""
-    cells = Detections(columns["frame"], positions(columns), features={"stable": stable_features(columns)})
+    position = isotropic(positions(columns), view.voxel)
+    cells = Detections(columns["frame"], position, features={"stable": stable_features(columns)})
     fitted = MotionLinker().fit(cells, view)
     points, (source, target) = fitted.points, successive_rows(columns["particle"])
     assert points is not None

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from deeptrack_e2e._tensorflow import keras
-from deeptrack_e2e.io.video import open_video
+from deeptrack_e2e.io.video import flat, open_video
 from deeptrack_e2e.models.gnn.model import GNNTracker
 from deeptrack_e2e.models.jobs import load_pipeline, train
 from deeptrack_e2e.models.loading import load
@@ -27,5 +27,5 @@ def train_gnn(
         source = load_pipeline(pipeline) if pipeline else mie_clips()
         train(GNNTracker(), source, output, resume, epochs or 300, seed=seed)
         return
-    with open_video(video, **selection) as frames:
+    with flat(open_video(video, **selection)) as frames:
         train(load("gnn-mie"), frames, output, resume, epochs or 100, y=tracks, seed=seed)
