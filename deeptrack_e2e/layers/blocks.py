@@ -10,6 +10,8 @@ from deeptrack_e2e.layers.toroidal import on_torus, wrapped
 ops = keras.ops
 type Tensor = Any
 register = keras.saving.register_keras_serializable("deeptrack_e2e")
+# TensorFlow has operations of its own that train and export better. Long recipes may run on another backend.
+_ON_TENSORFLOW = keras.backend.backend() == "tensorflow"
 
 
 def dense(inputs: int, outputs: int, activation: str | None = None, gain: float = 1.0) -> keras.layers.Dense:
@@ -26,17 +28,22 @@ def compress(values: Tensor, knee: float) -> Tensor:
     return values * ops.rsqrt(1.0 + ops.abs(values) * (1 / knee))
 
 
-def padded_to(frames: Tensor, multiple: int, padding: str = "zero") -> Tensor:
+def padded_to(frames: Tensor, multiple: int, padding: str = "zero", rank: int = 2) -> Tensor:
     """Frames (F, H, W, ...) in whole coarse cells: "same" padding would shift the grid with their size."""
-    extra = [(0, multiple - 1 - (side - 1) % multiple) for side in ops.shape(frames)[1:3]]
+    extra = [(0, multiple - 1 - (side - 1) % multiple) for side in ops.shape(frames)[1 : 1 + rank]]
     if padding == "toroidal":
         return wrapped(frames, extra)
-    return ops.pad(frames, [(0, 0), *extra, *[(0, 0)] * (len(frames.shape) - 3)])
+    return ops.pad(frames, [(0, 0), *extra, *[(0, 0)] * (len(frames.shape) - 1 - rank)])
 
 
 def doubled(grid: Tensor) -> Tensor:
-    """A grid (F, h, w, C) with each cell repeated twice each way."""
-    return tf.raw_ops.ResizeNearestNeighbor(images=grid, size=2 * tf.shape(grid)[1:3])
+    """A grid (F, [d,] h, w, C) with each cell repeated twice each way."""
+    if _ON_TENSORFLOW and len(grid.shape) == 4:
+        return tf.raw_ops.ResizeNearestNeighbor(images=grid, size=2 * tf.shape(grid)[1:3])
+    count, *sides, channels = ops.shape(grid)
+    apart = ops.reshape(grid, (count, *(n for side in sides for n in (side, 1)), channels))
+    repeated = ops.tile(apart, (1, *(1, 2) * len(sides), 1))
+    return ops.reshape(repeated, (count, *(2 * side for side in sides), channels))
 
 
 def length(vectors: Tensor) -> Tensor:
@@ -71,25 +78,28 @@ def kl_divergence(mean: Tensor, log_variance: Tensor) -> Tensor:
 
 
 def gather_cells(grid: Tensor, cells: Tensor) -> Tensor:
-    """Rows of `grid` (F, H, W, C) at `cells` (M, 3: frame, row, column), as (M, C)."""
-    return ops.take(ops.reshape(grid, (-1, grid.shape[-1])), _flat_index(grid, cells), axis=0)
+    """Rows of `grid` (F, [D,] H, W, C) at `cells` (M, 3 or 4: the frame, then the place), as (M, C)."""
+    return ops.take(ops.reshape(grid, (-1, grid.shape[-1])), flat_index(grid, cells), axis=0)
 
 
 def gather_windows(grid: Tensor, cells: Tensor, radius: int, extra: int = 0) -> Tensor:
-    """The square of `grid` around each of `cells`, zero beyond its edge, as (M, side^2, C).
+    """The square or cube of `grid` around each of `cells`, zero beyond its edge, as (M, side^rank, C).
 
-    Its side is 2 `radius` + 1, and `extra` more at the bottom and the right.
+    Its side is 2 `radius` + 1, and `extra` more at the far ends.
     """
-    padded = ops.pad(grid, [(0, 0), (radius, radius + extra), (radius, radius + extra), (0, 0)])
-    rows, columns = np.indices((2 * radius + 1 + extra,) * 2, "int32").reshape(2, -1)
-    steps = ops.convert_to_tensor(rows) * ops.shape(padded)[2] + columns
-    index = ops.expand_dims(_flat_index(padded, cells), 1) + steps
+    rank = len(grid.shape) - 2
+    padded = ops.pad(grid, [(0, 0), *[(radius, radius + extra)] * rank, (0, 0)])
+    steps = np.indices((1, *[2 * radius + 1 + extra] * rank), "int32").reshape(rank + 1, -1).T
+    index = ops.expand_dims(flat_index(padded, cells), 1) + flat_index(padded, ops.convert_to_tensor(steps))
     return ops.take(ops.reshape(padded, (-1, grid.shape[-1])), index, axis=0)
 
 
-def _flat_index(grid: Tensor, cells: Tensor) -> Tensor:
-    _, height, width, _ = ops.shape(grid)
-    return (cells[:, 0] * height + cells[:, 1]) * width + cells[:, 2]
+def flat_index(grid: Tensor, cells: Tensor) -> Tensor:
+    """The row of each of `cells` once all axes of `grid` but the last are flattened."""
+    index = cells[..., 0]
+    for axis, side in enumerate(ops.shape(grid)[1:-1], 1):
+        index = index * side + cells[..., axis]
+    return index
 
 
 def where_true(mask: Tensor) -> Tensor:
@@ -99,7 +109,7 @@ def where_true(mask: Tensor) -> Tensor:
 
 @register
 class Convolution(keras.layers.Layer):
-    """A padded 2D convolution whose kernel is stored as a matrix, the only shape that Muon updates."""
+    """A padded convolution whose kernel is stored as a matrix, the only shape that Muon updates."""
 
     def __init__(
         self,
@@ -109,26 +119,32 @@ class Convolution(keras.layers.Layer):
         stride: int = 1,
         gain: float = 1.4,
         padding: str = "zero",
+        rank: int = 2,
         **kwargs: Any,
     ):
         super().__init__(**kwargs)
-        self.kernel_shape, self.stride = (size, size, inputs, outputs), stride
+        self.kernel_shape, self.stride = (*[size] * rank, inputs, outputs), stride
         self.wraps = padding == "toroidal" and size > 1
         initializer = keras.initializers.VarianceScaling(gain**2)
         self.kernel = self.add_weight(
-            shape=(size * size * inputs, outputs), initializer=initializer, name="kernel"
+            shape=(size**rank * inputs, outputs), initializer=initializer, name="kernel"
         )
         self.bias = self.add_weight(shape=(outputs,), initializer="zeros", name="bias")
 
     def call(self, images: Tensor) -> Tensor:
-        kernel = ops.reshape(self.kernel, self.kernel_shape)
+        kernel = ops.reshape(self.matrix(), self.kernel_shape)
 
         def convolve(pixels: Tensor) -> Tensor:
-            return tf.nn.bias_add(ops.conv(pixels, kernel, self.stride, "same"), self.bias)
+            sums = ops.conv(pixels, kernel, self.stride, "same")
+            return tf.nn.bias_add(sums, self.bias) if _ON_TENSORFLOW else sums + self.bias
 
         if self.wraps:
             return on_torus(convolve, images, [self.kernel_shape[0] // 2] * 2, [self.stride] * 2)
         return convolve(images)
+
+    def matrix(self) -> Tensor:
+        """The kernel that is applied."""
+        return self.kernel
 
     def at(self, images: Tensor, cells: Tensor) -> Tensor:
         """The zero-padded result at `cells` (M, 3) alone, as (M, outputs), for a stride of 1."""
