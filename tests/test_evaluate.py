@@ -1,7 +1,6 @@
 """Mask measures, HOTA and `evaluate`, by hand and against the benchmarks' own libraries."""
 
 import json
-import sys
 from dataclasses import replace
 
 import numpy as np
@@ -259,9 +258,3 @@ def test_the_command_prints_a_table_or_strict_json(tmp_path, monkeypatch):
         ["compared", "points", "thesis", "masks", "hota", "ctc"],
         None,
     )
-
-
-def test_without_the_challenges_library_the_rest_is_scored(monkeypatch):
-    monkeypatch.setitem(sys.modules, "ctc_metrics.scripts.evaluate", None)
-    points = pd.DataFrame({"frame": [0, 1], "particle": 0, "y": 1.0, "x": 2.0})
-    assert list(evaluate(points, points)) == ["compared", "points", "thesis", "hota"]

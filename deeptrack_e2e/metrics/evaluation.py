@@ -56,11 +56,11 @@ def evaluate(
         gate: How near points must be to pair, in pixels. By default 3, or the radius of cells.
         pixel_size: In µm, for a side that has a unit of length. By default the other side's.
         border, boxes: As for `mask_metrics`.
-        ctc: Whether to compute the challenge's measures, which are slow in crowded frames.
+        ctc: Whether to compute the challenge's measures.
 
     Returns:
-        The measures in groups: `compared`, `points`, `thesis`, `masks` if both have outlines, `hota`,
-        and `ctc` if the challenge's library is installed.
+        The measures in groups: `compared`, `points`, `thesis`, `masks` if both have outlines, `hota`
+        and `ctc`.
     """
     found, truth = _from_table(found), _from_table(truth)
     ours, theirs = (
@@ -177,11 +177,6 @@ def _hota(found: TrackGraph, truth: TrackGraph, gate: float, boxes: bool) -> tup
 
 
 def _challenge(found: TrackGraph, truth: Truth, frames: range, gate: float) -> dict[str, dict[str, float]]:
-    try:
-        challenge.library()
-    except InputError as error:
-        log.info("Left out: %s", error)
-        return {}
     true, seg = _within(truth.tracks, frames), None
     if "parent" not in true.columns:  # The truth says nothing of descent, so none can be wrong.
         found = replace(found, columns={name: v for name, v in found.columns.items() if name != "parent"})
@@ -196,5 +191,5 @@ def _challenge(found: TrackGraph, truth: Truth, frames: range, gate: float) -> d
             outlines = (frame for _, frame in read_frames(gold))
             seg = challenge.segmentation(painted(found, np.arange(1, len(found) + 1), gold), outlines)
         elif not truth.gold and len(true):
-            seg = challenge.library().seg([range(len(true))], [pairs.value])
-    return {"ctc": challenge.challenge_metrics(found, true, pairs, found.frames, seg)}
+            seg = float(pairs.value.sum() / len(true))
+    return {"ctc": challenge.challenge_metrics(found, true, pairs, seg)}
