@@ -89,6 +89,7 @@ def test_a_second_sitting_keeps_the_first_ones_corrections(run, days):
     [
         ("a.csv", "a.csv", "\n0,1,", "\n0,9,"),
         ("a.xml", "a.xml", "<Log>", "<Log>Warning: resaving\n"),
+        ("a.isbi.xml", "a.isbi.xml", '<particle id="1">', '<particle id="9">'),
         ("a_RES", "a_RES/res_track.txt", " 0\n", " 2\n"),
     ],
 )
@@ -96,6 +97,13 @@ def test_a_result_that_was_corrected_elsewhere_stays(output, file, old, new, run
     run("link", "day1/m.tif", "-o", output)
     Path(file).write_bytes(Path(file).read_bytes().replace(old.encode(), new.encode(), 1))
     assert "was changed" in refused(run, "link", "day1/m.tif", "-o", output)
+
+
+def test_a_geff_that_was_corrected_elsewhere_stays(run, days):
+    zarr = pytest.importorskip("zarr")
+    assert [run("link", "day1/m.tif", "-o", "a.geff").exit_code for _ in range(2)] == [0, 0]
+    zarr.open_array("a.geff/nodes/props/x/values")[0] += 1
+    assert "was changed" in refused(run, "link", "day1/m.tif", "-o", "a.geff")
 
 
 def test_a_file_that_is_no_result_stays(run, days):

@@ -130,7 +130,7 @@ def was_changed(path: Path) -> bool:
         # ImageJ keeps our record when it saves, but not the compression.
         with tifffile.TiffFile(path) as file:
             return file.pages.first.compression == tifffile.COMPRESSION.NONE
-    return format in ("ctc", "trackmate") and _module(format).was_changed(path)
+    return format in ("ctc", "geff", "isbi", "trackmate") and _module(format).was_changed(path)
 
 
 def format_of(path: Path) -> str:

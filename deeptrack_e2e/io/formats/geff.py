@@ -1,6 +1,9 @@
 """The graph exchange file format, through its own library."""
 
+import zlib
+from collections.abc import Iterable
 from dataclasses import replace
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +44,9 @@ def write(tracks: TrackGraph, path: Path) -> None:
     files: dict[str, Any] = {}
     store = require("zarr", "geff", "writing GEFF").storage.MemoryStore(files)
     geff.core_io.write_arrays(store, np.arange(len(tracks), dtype=np.uint64), nodes, edges, {}, metadata)
+    metadata = geff.GeffMetadata.read(store)
+    metadata.extra[record.KEY]["checksum"] = _checksum(files[name].to_bytes() for name in _graph_files(files))
+    metadata.write(store)
     for name, content in files.items():
         (path / name).parent.mkdir(parents=True, exist_ok=True)
         (path / name).write_bytes(content.to_bytes())
@@ -61,6 +67,21 @@ def read(path: Path) -> TrackGraph:
 def read_record(path: Path) -> record.Record:
     metadata = require("geff", "geff", f"reading {path}").GeffMetadata.read(path.absolute())
     return record.supported(metadata.extra.get(record.KEY))
+
+
+def was_changed(path: Path) -> bool:
+    names = _graph_files(file.relative_to(path).as_posix() for file in path.rglob("*") if file.is_file())
+    written = read_record(path).get("checksum")
+    return written is not None and written != _checksum((path / name).read_bytes() for name in names)
+
+
+def _graph_files(names: Iterable[str]) -> list[str]:
+    """Those of the nodes and edges. The others hold the record, or are a file manager's."""
+    return sorted(name for name in names if "/" in name and not name.endswith((".DS_Store", "Thumbs.db")))
+
+
+def _checksum(contents: Iterable[bytes]) -> int:
+    return reduce(lambda checksum, content: zlib.crc32(content, checksum), contents, 0)
 
 
 def _axes(tracks: TrackGraph) -> list[dict[str, Any]]:

@@ -1,6 +1,7 @@
 """The XML of the ISBI 2012 particle tracking challenge, and TrackMate's short export, which is like it."""
 
 import json
+import zlib
 from itertools import groupby, islice
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from deeptrack_e2e.io.formats.table import as_rows, check_frames_from_zero, dept
 from deeptrack_e2e.io.lengths import in_microns, with_stated
 
 _CONTEST = "TrackContestISBI2012"
+_TAIL = f"</{_CONTEST}>\n</root>\n".encode()
 
 
 def write(tracks: TrackGraph, path: Path) -> None:
@@ -22,14 +24,30 @@ def write(tracks: TrackGraph, path: Path) -> None:
     check_frames_from_zero(tracks, "ISBI XML")
     columns = [*(tracks.columns[name] for name in ("particle", "frame", "x", "y")), depths(tracks)]
     rows = as_rows(columns, np.lexsort((columns[1], columns[0])))
-    contest = attributes(SNR="NA", density="NA", scenario="NA", info=json.dumps(record.with_lineage(tracks)))
-    with path.open("w", encoding="utf-8") as file:
-        file.write(f"{DECLARATION}<root>\n<{_CONTEST} {contest}>\n")
+    about = record.with_lineage(tracks)
+    with path.open("wb") as file:
+        # The checksum is known last, and takes the place of one of the same width.
+        file.write(_head(about, 0))
+        checksum = 0
         for particle, points in groupby(rows, key=lambda row: row[0]):
-            file.write(f'<particle id="{particle}">\n')
-            file.writelines(f'<detection t="{t}" x="{x}" y="{y}" z="{z}"/>\n' for _, t, x, y, z in points)
-            file.write("</particle>\n")
-        file.write(f"</{_CONTEST}>\n</root>\n")
+            lines = "".join(f'<detection t="{t}" x="{x}" y="{y}" z="{z}"/>\n' for _, t, x, y, z in points)
+            file.write(text := f'<particle id="{particle}">\n{lines}</particle>\n'.encode())
+            checksum = zlib.crc32(text, checksum)
+        file.write(_TAIL)
+        file.seek(0)
+        file.write(_head(about, zlib.crc32(_TAIL, checksum)))
+
+
+def _head(about: record.Record, checksum: int) -> bytes:
+    info = json.dumps(about | {"checksum": f"{checksum:08x}"})
+    contest = attributes(SNR="NA", density="NA", scenario="NA", info=info)
+    return f"{DECLARATION}<root>\n<{_CONTEST} {contest}>\n".encode()
+
+
+def was_changed(path: Path) -> bool:
+    """By the checksum of all but the three lines of the head."""
+    written = read_record(path).get("checksum")
+    return written is not None and int(written, 16) != zlib.crc32(path.read_bytes().split(b"\n", 3)[-1])
 
 
 def read(path: Path) -> TrackGraph:
