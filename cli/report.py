@@ -34,7 +34,7 @@ def report(files: tuple[Path, ...], output: Path | None, masks: Path | None, **o
 
     Without VIDEO, it shows the one that was tracked. --frames and --roi limit the pictures, not the tracks.
     """
-    from deeptrack_e2e.analysis.units import Units
+    from deeptrack_e2e.analysis.units import Units, with_interval
     from deeptrack_e2e.data.calibration import Calibration
     from deeptrack_e2e.io.lengths import in_pixels
     from deeptrack_e2e.report.sources import gather
@@ -51,8 +51,10 @@ def report(files: tuple[Path, ...], output: Path | None, masks: Path | None, **o
     pixel_size = options.pop("pixel_size")
     if pixel_size and pixel_size > 0:
         sources = replace(sources, tracks=in_pixels(sources.tracks, pixel_size))
+    if interval:
+        sources = replace(sources, tracks=with_interval(sources.tracks, interval))
     depth = options.pop("voxel_depth")
-    units = Units.of(sources.tracks, pixel_size, interval and 1 / interval, None, depth)
+    units = Units.of(sources.tracks, pixel_size, voxel_depth=depth)
     given = {option: value for option, value in options.items() if value is not None}
     settings = sources.tracks.settings | {
         "pixel_size": units.pixel if units.has_length else None,

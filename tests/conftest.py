@@ -2,12 +2,14 @@ import logging
 import os
 import signal
 
+import browsers
 import numpy as np
 import pytest
 from click.testing import CliRunner
 from family import as_cells, as_spots
 
 from deeptrack_e2e.cli.main import main
+from deeptrack_e2e.tracks import Tracks
 
 # A shell starts a background job deaf to Ctrl-C, which some tests press.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -35,6 +37,30 @@ def notices(caplog, monkeypatch):
     monkeypatch.setattr(log, "propagate", False)
     caplog.set_level(logging.INFO, log.name)
     return caplog
+
+
+@pytest.fixture(scope="module", params=["chromium", "firefox"])
+def browser(request, tmp_path_factory):
+    with getattr(browsers, request.param)(tmp_path_factory.mktemp("downloads")) as new_tab:
+        yield new_tab
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    """Opens tracks or a saved page, in place of the last. Any error fails the test."""
+    tab = browser()
+
+    def show(source, video=None, **keywords):
+        path = tmp_path / "page.html" if isinstance(source, Tracks) else tmp_path / source
+        if isinstance(source, Tracks):
+            source.save_report(path, video, **keywords)
+        tab.open(path)
+        tab.ask("0")
+        return tab
+
+    yield show
+    tab.close()
+    assert not tab.faults
 
 
 @pytest.fixture

@@ -80,6 +80,14 @@ class Units:
         return Calibration(stamps=self.stamps).ticks(frames) if self.stamps[0] else np.asarray(frames)
 
 
+def with_interval(tracks: TrackGraph, interval: float) -> TrackGraph:
+    """With the user's seconds a frame in the record and in any `time_s`, which must not disagree."""
+    timed = _timed(tracks, Calibration.from_record(tracks.settings)).overridden(interval=interval)
+    times: dict = {"time_s": timed.seconds(tracks.columns["frame"])} if "time_s" in tracks.columns else {}
+    settings = {key: value for key, value in tracks.settings.items() if key != "stamps"}
+    return replace(tracks, columns=tracks.columns | times, settings=settings | timed.record())
+
+
 def _spaced(tracks: TrackGraph) -> Calibration:
     recorded, (z, y, x) = Calibration.from_record(tracks.settings), (_scale(tracks, axis) for axis in "zyx")
     sides = recorded if recorded.pixel_size else Calibration.stated("the table", y, x or y, None)
