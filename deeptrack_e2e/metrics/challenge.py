@@ -151,14 +151,14 @@ def _followed(found: Tracklets, truth: Tracklets, follower: np.ndarray) -> dict[
     runs = np.stack([truth.owner[starts], follower[starts], np.diff(starts, append=len(follower))])
     true, ours, length = runs[:, runs[1] >= 0]
     whole = length == truth.length[true]
-    complete = np.count_nonzero(whole & (length == found.length[ours]))
+    complete = int(np.sum(whole & (length == found.length[ours])))
     # The challenge's code credits a found tracklet only up to the first true one that it follows whole.
     limit, fraction = np.full(len(found.length), len(truth.length)), np.zeros(len(truth.length))
     np.minimum.at(limit, ours[whole], true[whole])
     np.maximum.at(fraction, true, (true <= limit[ours]) * length / truth.length[true])
     return {
         "CT": ratio(2 * complete, len(found.length) + len(truth.length)),
-        "TF": float(fraction.sum() / max(np.count_nonzero(fraction), 1)),
+        "TF": float(fraction[fraction > 0].mean()) if fraction.any() else 0.0,
     }
 
 
