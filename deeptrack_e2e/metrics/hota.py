@@ -9,12 +9,15 @@ from deeptrack_e2e.metrics.pairs import Pairs
 _THRESHOLDS = np.arange(1, 20) / 20 - 1e-12
 
 
-def hota(pairs: Pairs, true_track: np.ndarray, track: np.ndarray) -> dict[str, float]:
-    """`det_a`, `ass_a` and `hota`, out of 100, each the mean over similarity thresholds of 0.05 to 0.95.
+def hota(
+    pairs: Pairs, true_track: np.ndarray, track: np.ndarray, thresholds: np.ndarray = _THRESHOLDS
+) -> dict[str, float]:
+    """`det_a`, `ass_a` and `hota`, out of 100, each the mean over some thresholds of similarity.
 
     Args:
         pairs: Every pair with a similarity above 0, which is at most 1.
         true_track, track: The track of each true and of each found row.
+        thresholds: By default 0.05 to 0.95.
     """
     if not len(true_track) + len(track):
         return dict.fromkeys(("det_a", "ass_a", "hota"), float("nan"))
@@ -27,8 +30,8 @@ def hota(pairs: Pairs, true_track: np.ndarray, track: np.ndarray) -> dict[str, f
     )
     possible = np.bincount(both, pairs.value / (rivals - pairs.value))
     chosen = _assigned(pairs, (possible / (lengths - possible))[both] * pairs.value)
-    detection, association = np.zeros((2, len(_THRESHOLDS)))
-    for number, threshold in enumerate(_THRESHOLDS):
+    detection, association = np.zeros((2, len(thresholds)))
+    for number, threshold in enumerate(thresholds):
         shared = np.bincount(both[chosen & (pairs.value >= threshold)], minlength=len(codes))
         detection[number] = shared.sum() / (len(true_track) + len(track) - shared.sum())
         association[number] = (shared**2 / (lengths - shared)).sum() / max(shared.sum(), 1)
