@@ -22,6 +22,7 @@ from deeptrack_e2e.linking.lineage.parents import with_lineage
 from deeptrack_e2e.linking.motion.linker import MotionLinker
 from deeptrack_e2e.linking.overlap.relinking import Limits
 from deeptrack_e2e.linking.stage import STAGE, Registered, with_stage
+from deeptrack_e2e.linking.stitching import stitched
 from deeptrack_e2e.linking.symmetric.linker import SymmetricLinker
 from deeptrack_e2e.linking.table import LinkedTable
 from deeptrack_e2e.linking.windows import link_windows
@@ -90,7 +91,9 @@ class Pipeline:
                 table.confirmed(threshold) & settings.significant(table.columns, table.own_score, threshold)
             )
         record = settings.record() | {"step": table.step} | linking.covering(table.longest).record()
-        return TrackGraph(table.columns, record | {"warnings": list(settings.warnings)}, table.masks)
+        return TrackGraph(
+            stitched(table.columns, linking), record | {"warnings": list(settings.warnings)}, table.masks
+        )
 
     def _limits(self, tracks: TrackGraph) -> Limits:
         """Outlines overrule the default linkers. Given ids, baselines and the user's own linker stand."""

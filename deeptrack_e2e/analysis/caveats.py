@@ -22,7 +22,7 @@ def about_interval(low: float, high: float, in_stretches: bool) -> list[str]:
 
 def about_motion(paths: Paths, by_track: Displacements, last: int) -> list[str]:
     """Signs that one D, fitted up to the lag `last`, doesn't describe these tracks."""
-    notes = []
+    notes = _about_links(paths)
     if persistent(paths):
         notes.append(
             "The steps keep their direction, as in directed motion, which no D describes; use the speed."
@@ -33,6 +33,17 @@ def about_motion(paths: Paths, by_track: Displacements, last: int) -> list[str]:
     if _short_are_faster(by_track, last):
         notes.append("Short tracks move faster than long ones, which count most; `states` tells them apart.")
     return notes
+
+
+def _about_links(paths: Paths) -> list[str]:
+    earlier, later = paths.pairs(1)
+    lacking = paths.dimensions * (paths.lacking[later] - paths.lacking[earlier]).sum()
+    measured = np.square(paths.position[later] - paths.position[earlier]).sum()
+    if lacking <= _NOTABLE / 5 * measured:
+        return []
+    return [
+        f"Objects pass near enough to be swapped, so {lacking / measured:.0%} was added to the squared steps."
+    ]
 
 
 def _bend(by_track: Displacements, last: int) -> float:

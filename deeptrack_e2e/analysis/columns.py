@@ -17,6 +17,14 @@ def filled_in(tracks: TrackGraph) -> np.ndarray:
     return np.zeros(len(tracks), bool) if marks is None else marks > 0
 
 
+def lacking_variance(tracks: TrackGraph) -> np.ndarray:
+    """What each row's step lacks along one axis, since of two doubtful links the shorter is made."""
+    score, variance = numbers(tracks, "link_score"), tracks.settings.get("link_variance")
+    if score is None or not variance:
+        return np.zeros(len(tracks))
+    return variance * np.nan_to_num(1 - score.clip(0, 1))
+
+
 def pixel_in(tracks: TrackGraph) -> float:
     """A pixel in the unit of the positions. Where those are µm, that of a usual single-molecule camera."""
     return 0.1 if tracks.settings.get("position_unit") == "µm" else 1.0

@@ -50,6 +50,7 @@ class Displacements:
             earlier, later = paths.pairs(lag)
             span = paths.clock[later] - paths.clock[earlier]
             squared = np.square(paths.position[later] - paths.position[earlier]).sum(axis=1)
+            squared += paths.dimensions * (paths.lacking[later] - paths.lacking[earlier])
             column = np.searchsorted(limits, span)
             near = column < len(lags)
             place = (group[earlier] * len(lags) + column)[near]

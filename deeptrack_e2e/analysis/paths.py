@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from deeptrack_e2e.analysis.columns import filled_in, numbers
+from deeptrack_e2e.analysis.columns import filled_in, lacking_variance, numbers
 from deeptrack_e2e.analysis.units import Units
 from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.errors import InputError
@@ -52,6 +52,7 @@ class Paths:
         clock: Each point's time from the first, in typical strides. On an even clock it is `time`.
         position: (N, 2) or (N, 3), in pixel widths.
         stride: The frames from one look to the next: 5 if every fifth frame was tracked.
+        lacking: The running sum of the variance, along one axis, that doubtful links leave out of the steps.
     """
 
     ids: np.ndarray
@@ -61,6 +62,7 @@ class Paths:
     clock: np.ndarray
     position: np.ndarray
     stride: int
+    lacking: np.ndarray
 
     @classmethod
     def of(cls, tracks: TrackGraph, units: Units | None = None) -> Paths:
@@ -77,9 +79,8 @@ class Paths:
         clock = units.when(frame)
         frame, clock = (values - (values.min() if len(values) else 0) for values in (frame, clock))
         stride = max(int(np.gcd.reduce(frame)), 1)
-        return cls(
-            ids, rows, track[rows], frame[rows] // stride, clock[rows] / stride, position[rows], stride
-        )
+        time, lacking = frame[rows] // stride, np.cumsum(lacking_variance(tracks)[rows])
+        return cls(ids, rows, track[rows], time, clock[rows] / stride, position[rows], stride, lacking)
 
     @property
     def dimensions(self) -> int:
@@ -97,7 +98,7 @@ class Paths:
 
     def take(self, points: np.ndarray) -> Paths:
         """Some of the points. Every track keeps its place in `ids`."""
-        names = "rows", "track", "time", "clock", "position"
+        names = "rows", "track", "time", "clock", "position", "lacking"
         return replace(self, **{name: getattr(self, name)[points] for name in names})
 
     def total(self, track: np.ndarray, values: np.ndarray | None = None) -> np.ndarray:

@@ -10,6 +10,7 @@ from deeptrack_e2e.data.protocols import FieldOfView
 from deeptrack_e2e.data.video import POINTS_A_BATCH
 from deeptrack_e2e.linking.motion.linker import MotionLinker
 from deeptrack_e2e.linking.motion.points import Similarity
+from deeptrack_e2e.linking.stitching import stitched
 from deeptrack_e2e.linking.table import LinkedTable
 from deeptrack_e2e.linking.windows import link_windows
 from deeptrack_e2e.runtime.windows import DetectionStore
@@ -73,8 +74,7 @@ def link_entities(
     settings = linker.fit(store.sample(), FieldOfView(frame_shape or ()))
     table = LinkedTable.of(link_windows(store, linker, settings), store, ())
     table.keep(table.confirmed(settings.threshold or 0))
-    rows, particle, score, link_score = (
-        table.columns[name] for name in ("row", "particle", "score", "link_score")
-    )
+    columns = stitched(table.columns, settings)
+    rows, particle, score, link_score = (columns[name] for name in ("row", "particle", "score", "link_score"))
     used = {"search_range": settings.covering(table.longest).search_range, "memory": settings.memory}
     return Links(rows, particle, score, link_score, {"step": table.step} | used)

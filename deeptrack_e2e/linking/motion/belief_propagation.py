@@ -85,6 +85,14 @@ class Beliefs:
         """Times any term of the weights of birth and death, the probability of ending for that reason."""
         return np.array([self.born / self.weights.birth, self.dies / self.weights.death])
 
+    def in_context(self) -> np.ndarray:
+        """The weight of each link in each mode, given the links before and after it, and not its rivals."""
+        w, source, target = self.weights, self.edges.source, self.edges.target
+        shares, reverse = w.shares[:, None], None if w.turns is None else w.turns.T
+        before, entering = self._offer(self.forward * w.link, target, source, w.birth, w.turns)
+        after, exiting = self._offer(self.backward * w.link * shares, source, target, w.death, reverse)
+        return before / entering[source] * w.link * (after / exiting[target]) / shares
+
     def _send(
         self,
         arriving: np.ndarray,
@@ -96,19 +104,29 @@ class Beliefs:
         turns: sparray | None,
     ) -> tuple[np.ndarray, np.ndarray]:
         """The message from each point to each edge that leaves it, and each point's weight of ways in."""
-        w, count = self.weights, len(start)
-        arrived = np.stack([np.bincount(arrives_at, mode, count) for mode in arriving])
-        linked = arrived.sum(axis=0)
-        offer = (w.stay * arrived + w.shares[:, None] * ((1 - w.stay) * linked + start)).take(
-            leaves_from, axis=1
-        )
-        if turns is not None:
-            fresh = w.shares[-1] * ((1 - w.stay) * linked + start)
-            offer[-1] = w.stay * (turns @ arriving[-1]) + fresh[leaves_from]
+        offer, entering = self._offer(arriving, arrives_at, leaves_from, start, turns)
         taken = np.einsum("ke,ke->e", offer, leaving)
-        ending, continuing = (linked + start) * end, np.bincount(leaves_from, taken, count)
+        ending, continuing = entering * end, np.bincount(leaves_from, taken, len(start))
         self._support = ending + continuing
         offer /= (continuing[leaves_from] - taken) + (ending + self._absence)[leaves_from]
+        return offer, entering
+
+    def _offer(
+        self,
+        arriving: np.ndarray,
+        arrives_at: np.ndarray,
+        leaves_from: np.ndarray,
+        start: np.ndarray,
+        turns: sparray | None,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The same, before the edges that leave a point compete."""
+        w = self.weights
+        arrived = np.stack([np.bincount(arrives_at, mode, len(start)) for mode in arriving])
+        linked = arrived.sum(axis=0)
+        fresh = (1 - w.stay) * linked + start
+        offer = (w.stay * arrived + w.shares[:, None] * fresh).take(leaves_from, axis=1)
+        if turns is not None:
+            offer[-1] = w.stay * (turns @ arriving[-1]) + w.shares[-1] * fresh[leaves_from]
         return offer, linked + start
 
     def _weigh_hypotheses(self) -> None:

@@ -19,7 +19,9 @@ def nearest_pairs(
     flow = points.flow.take(sources, axis=0)
     expected, pieces = start + flow, []
     for gap, reach in reaches.items():
-        if gap > 1 and flow.any():
+        if gap > 1 and points.deformation:
+            expected = expected + points.deformation.at(frame + gap - 1, expected)
+        elif gap > 1 and flow.any():
             # An unseen object goes on with whatever is next to it.
             carrier = nearest(points.frame, points.position, frame + gap - 1, expected, 1)[:, 0]
             flow[carrier < len(points)] = points.flow[carrier[carrier < len(points)]]

@@ -4,95 +4,102 @@ from dataclasses import replace
 
 import numpy as np
 
-from deeptrack_e2e.data.neighbours import nearest
+from deeptrack_e2e.data.neighbours import by_frame
+from deeptrack_e2e.linking.motion.deformation import Deformation, explained, squares
 from deeptrack_e2e.linking.motion.points import Points
 
-_NEIGHBOURS = 12
 # Each round carries the flow further into a region that has moved more than half its spacing.
-_ROUNDS = 4
-# Neighbours move together if their steps explain this share of a typical one's square, in this many steps.
-_EXPLAINED, _FEWEST = 0.4, 100
-# Degrees of freedom of the residuals: single objects do break ranks, and some matches are wrong.
-_TAILS = 3
-# The weight that holds a local fit's slopes to zero.
-_RIDGE = 0.05
+_ROUNDS = 12
+# Neighbours move together if they explain some of the steps, and most of what is not noise. Cells that push
+# each other share less than that, and are followed better by registration.
+_SOME, _MOST = 0.1, 0.5
+# In spacings. A flow that changes less than this in a round has settled.
+_SETTLED = 0.04
 # In spacings. Trusting the flow further would break tracks where it bends, and tell no objects apart.
 _LEAST_ERROR = 0.012
 
 
 def is_coherent(points: Points) -> bool:
-    """Whether neighbours' steps say much more about a point's than its `flow` does."""
-    source, step = _mutual_matches(points)
-    if len(source) < _FEWEST:
+    """Whether neighbours' steps say most of what a point's own `flow` and a drift don't, but for noise."""
+    # Matches that were chosen by the flow would confirm any, so these are not made again.
+    matches = _Matches(points, np.flatnonzero(points.presence() > 0.5))
+    if not matches.known.any():
         return False
-    predicted, _ = _local_fit(
-        points, source, source, step, np.ones(len(source)), *_neighbours(points, source, source)
-    )
-    left, before = (_squares(step - flow) for flow in (predicted, points.flow[source]))
-    moving = before >= np.median(before)
-    return bool(np.median(left[moving]) < (1 - _EXPLAINED) * np.median(before[moving]))
+    matches.refit(np.arange(len(matches.flow)))
+    tissue, known, given = matches.tissue, np.flatnonzero(matches.known), points.flow[matches.rows]
+    step, flow = tissue.step - given, matches.flow - given
+    for _, rows in by_frame(tissue.frame, known):
+        drift = np.median(step[rows], axis=0)
+        step[rows], flow[rows] = step[rows] - drift, flow[rows] - drift
+    share = explained(flow[known], step[known])
+    return share > _SOME and (1 - share) * (1 - _noise_share(matches)) < 1 - _MOST
 
 
 def with_local_flow(points: Points) -> Points:
     """With the flow of a local affine fit to the neighbours' steps, and the spread that it leaves."""
-    everyone = np.arange(len(points))
-    for _ in range(_ROUNDS):
-        source, step = _mutual_matches(points)
-        if len(source) <= _NEIGHBOURS:
-            return points
-        misfit = _squares(step - points.flow[source])
-        near, usable = _neighbours(points, everyone, source)
-        trust = 1 / (_TAILS + misfit / (_around(misfit, near[source], usable[source]) + 1e-12))
-        flow, known = _local_fit(points, everyone, source, step, trust, near, usable)
-        points = replace(points, flow=np.where(known[:, None], flow, points.flow))
-    misfit = _squares(step - points.flow[source])
-    spread = (_around(misfit, near, usable) / (np.median(misfit) + 1e-12) + 1) / 2
-    spacing = points.density ** (-1 / points.position.shape[1])
-    return replace(points, spread=spread / points.elapsed(everyone), flow_noise=(_LEAST_ERROR * spacing) ** 2)
+    is_likely = points.presence() > 0.5
+    likely, others = np.flatnonzero(is_likely), np.flatnonzero(~is_likely)
+    matches = _Matches(points, likely)
+    if not matches.known.any():
+        return points
+    matches.settle(np.arange(len(likely)))
+    tissue, flow, misfit = matches.tissue, np.empty_like(points.flow), np.empty(len(points))
+    flow[likely], misfit[likely] = matches.flow, tissue.misfit_around(matches.near)
+    near = tissue.neighbours(points.frame[others], points.position[others])
+    flow[others], misfit[others] = tissue.flow(points.position[others], near), tissue.misfit_around(near)
+    spread = (misfit / (np.median(tissue.misfit[matches.known]) + 1e-12) + 1) / 2
+    return replace(
+        points,
+        flow=flow,
+        spread=spread / points.elapsed(slice(None)),
+        flow_noise=(_LEAST_ERROR * points.spacing) ** 2,
+        deformation=tissue,
+    )
 
 
-def _mutual_matches(points: Points) -> tuple[np.ndarray, np.ndarray]:
-    """The likely points that are the nearest to their nearest in the next frame, and their steps."""
-    rows = np.flatnonzero(points.presence() > 0.5)
-    frame, position = points.frame[rows], points.position[rows]
-    expected = position + points.flow[rows]
-    ahead = nearest(frame, position, frame + 1, expected, 1)[:, 0]
-    back = np.append(nearest(frame, expected, frame - 1, position, 1)[:, 0], -1)
-    mutual = np.flatnonzero(back[ahead] == np.arange(len(rows)))
-    return rows[mutual], position[ahead[mutual]] - position[mutual]
+class _Matches:
+    """Some points, each matched with the nearest to where its flow takes it, and those matches' flow."""
+
+    def __init__(self, points: Points, rows: np.ndarray) -> None:
+        self.rows, self.flow, everyone = rows, points.flow[rows], np.arange(len(rows))
+        self.tissue = Deformation(points.frame[rows], points.position[rows])
+        self.near, self.partner = self.tissue.neighbours_of(everyone), np.zeros(len(rows), int)
+        self._settled = (_SETTLED * points.spacing) ** 2
+        self.rematch(everyone)
+        self.tissue.trust = self.known * 1.0
+        self.flow = self.tissue.flow(self.tissue.position, self.near)
+
+    def settle(self, active: np.ndarray) -> None:
+        """Match and fit in turns, wherever the flow still changes."""
+        for _ in range(_ROUNDS):
+            self.rematch(active)
+            changed = np.zeros(len(self.rows) + 1, bool)
+            changed[active] = self.refit(active) > self._settled
+            if not len(active := np.flatnonzero(changed[:-1] | changed[self.near].any(axis=1))):
+                return
+
+    def rematch(self, active: np.ndarray) -> None:
+        """A match is `known` if it fits better than all others that have the same partner."""
+        tissue, partner = self.tissue, self.partner
+        expected = tissue.position[active] + self.flow[active]
+        partner[active] = tissue.tree.nearest(tissue.frame[active] + 1, expected, 1)[:, 0]
+        tissue.step = tissue.position.take(partner, axis=0, mode="clip") - tissue.position
+        misfit, least = squares(tissue.step - self.flow), np.full(len(partner) + 1, np.inf)
+        np.minimum.at(least, partner, misfit)
+        self.known = (partner < len(partner)) & (misfit == least[partner])
+
+    def refit(self, active: np.ndarray) -> np.ndarray:
+        """Fit some points' flow again, and return the square of its change."""
+        self.tissue.judge(self.flow, self.known, self.near)
+        fitted = self.tissue.flow(self.tissue.position[active], self.near[active])
+        change, self.flow[active] = squares(fitted - self.flow[active]), fitted
+        return change
 
 
-def _neighbours(points: Points, rows: np.ndarray, source: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's nearest sources, and which are usable. Its own step would only confirm itself."""
-    frame, position = points.frame, points.position
-    near = nearest(frame[source], position[source], frame[rows], position[rows], _NEIGHBOURS + 1)
-    found, near = near < len(source), np.minimum(near, len(source) - 1)
-    return near, found & (source[near] != rows[:, None])
-
-
-def _around(values: np.ndarray, near: np.ndarray, usable: np.ndarray) -> np.ndarray:
-    """The median of the neighbours' values."""
-    return np.median(np.where(usable, values[near], np.median(values)), axis=1)
-
-
-def _local_fit(
-    points: Points,
-    rows: np.ndarray,
-    source: np.ndarray,
-    step: np.ndarray,
-    trust: np.ndarray,
-    near: np.ndarray,
-    usable: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """The step at each row, by weighted least squares, and whether it has the neighbours for that."""
-    offset = points.position[source][near] - points.position[rows, None]
-    scale = np.sqrt((_squares(offset) * usable).sum(axis=1) / np.maximum(usable.sum(axis=1), 1)) + 1e-12
-    design = np.concatenate([np.ones((*near.shape, 1)), offset / scale[:, None, None]], axis=-1)
-    weight = usable * trust[near] * np.exp(-1.5 * _squares(design[..., 1:]))
-    weighted = (design * (weight / (weight.sum(axis=1, keepdims=True) + 1e-300))[..., None]).swapaxes(1, 2)
-    ridge = np.diag([1e-9] + [_RIDGE] * offset.shape[-1])
-    return np.linalg.solve(weighted @ design + ridge, weighted @ step[near])[:, 0], usable.sum(axis=1) > 3
-
-
-def _squares(vectors: np.ndarray) -> np.ndarray:
-    return np.einsum("...d,...d->...", vectors, vectors)
+def _noise_share(matches: _Matches) -> float:
+    """Of what the flow leaves. An error in a position lengthens one step as much as it shortens the next."""
+    left, rows = matches.tissue.step - matches.flow, np.flatnonzero(matches.known)
+    tame = matches.known & (squares(left) <= np.quantile(squares(left[rows]), 0.8))
+    rows = rows[tame[rows] & tame[matches.partner[rows]]]
+    reversed_ = -2 * np.sum(left[rows] * left[matches.partner[rows]])
+    return float(np.clip(reversed_ / (squares(left[rows]).sum() + 1e-12), 0, 1))

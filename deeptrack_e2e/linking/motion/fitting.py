@@ -6,6 +6,7 @@ import numpy as np
 
 from deeptrack_e2e.data.neighbours import nearest
 from deeptrack_e2e.linking.assignment import match
+from deeptrack_e2e.linking.motion.ambiguity import link_variance
 from deeptrack_e2e.linking.motion.appearance import TOP_LOGIT, Appearance
 from deeptrack_e2e.linking.motion.birth_death import BirthDeath
 from deeptrack_e2e.linking.motion.gating import needed, plausible
@@ -51,9 +52,9 @@ def fit(
     _learn(graph, 3)
     model = graph.model
     birth_death = model.birth_death.trimmed(len(points)) if memory is None else model.birth_death
-    return replace(
-        model, birth_death=birth_death, motion=model.motion and model.motion.simplified(len(points))
-    )
+    simplified = model.motion and model.motion.simplified(len(points))
+    model = replace(model, birth_death=birth_death, motion=simplified)
+    return replace(model, link_variance=link_variance(graph, model))
 
 
 def sample_of(points: Points) -> Points:
@@ -86,7 +87,7 @@ def _first_motion(points: Points, diameter: float | None) -> Motion:
     # The median length of a Gaussian step in the plane is 1.18 times its deviation along an axis.
     usual = np.median(distance[distance > 0]) / 1.18 if distance.any() else 0
     longest = distance[max(len(distance) - max(6, len(distance) // 100), 0)] / 2
-    spacing = points.density ** (-1 / position.shape[1])
+    spacing = points.spacing
     usual = float(np.clip(usual, 1e-5 * spacing, 0.25 * spacing))
     # Only objects that push each other jump, and those are large or move together.
     jump = diameter or min(8 * usual, 0.5 * spacing) * points.flow.any()

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from deeptrack_e2e.data.neighbours import by_frame, nearest
+from deeptrack_e2e.linking.motion.coherence import is_coherent, with_local_flow
 from deeptrack_e2e.linking.motion.points import Points
 from deeptrack_e2e.linking.motion.registration import Field, FramePair
 
@@ -26,26 +27,45 @@ UNEVEN = 4.0
 LURCHES = (1.5, 3, 6)
 # Frames whose median step is within this many calm ones are not worth probing. Without flow it is 1.2.
 CALM = 2.0
+# The most restless frames are tested for coherence until they add up to this many points.
+TRIAL_POINTS = 2000
 
 
-def with_flow(points: Points, calm_step: float = 0.0) -> Points:
+def with_flow(points: Points, calm_step: float = 0.0, coherent: bool = False) -> Points:
     """Add each point's flow and spread, if the most restless frames show that there is any.
 
-    `calm_step` is the usual step along one axis in a part of the video that had no flow, if one is known.
+    Args:
+        calm_step: The usual step along one axis in a part of the video that had no flow, if one is known.
+        coherent: Whether another part has shown that neighbours move together.
     """
     likely = np.flatnonzero(points.presence() > 0.5)
     rows = {frame: found for frame, found in by_frame(points.frame, likely) if len(found) >= FEWEST}
     frames = [frame for frame in rows if frame + 1 in rows]
     if not frames:
         return points
-
-    def pair(frame: int) -> FramePair:
-        return FramePair(points.position[rows[frame]], points.position[rows[frame + 1]])
-
     unrest = _unrest(points, likely, [rows[frame] for frame in frames])
     if np.median(unrest, axis=1).max() < CALM * calm_step:
         return points
     restless = [frames[index] for index in np.argsort(-unrest.mean(axis=1), kind="stable")]
+    tried = restless[: max(TRIAL_POINTS // len(rows[restless[0]]), 1)]
+    trial = np.concatenate(
+        [rows[frame] for frame in np.intersect1d(np.add.outer(tried, range(3)), list(rows))]
+    )
+    if coherent or is_coherent(points.alone(trial)):
+        return with_local_flow(points)
+    registered = _registered(points, rows, restless)
+    if registered is not points and is_coherent(registered.alone(trial)):
+        return with_local_flow(registered)
+    return registered
+
+
+def _registered(points: Points, rows: dict[int, np.ndarray], restless: list[int]) -> Points:
+    """With the flow that registering the `rows` of whole frames gives, if the most restless show any."""
+    frames = sorted(restless)
+
+    def pair(frame: int) -> FramePair:
+        return FramePair(points.position[rows[frame]], points.position[rows[frame + 1]])
+
     fields = _probe(pair, restless[:PROBES], patience=min(PROBE_POINTS // len(rows[restless[0]]), 2))
     if not fields:
         return points

@@ -10,9 +10,8 @@ from deeptrack_e2e.data.detections import Detections
 from deeptrack_e2e.data.protocols import Decisions, FieldOfView, LinkerSettings
 from deeptrack_e2e.errors import InputError, check_choice
 from deeptrack_e2e.linking.motion.appearance import Appearance
-from deeptrack_e2e.linking.motion.coherence import is_coherent, with_local_flow
 from deeptrack_e2e.linking.motion.density import Occupancy
-from deeptrack_e2e.linking.motion.fitting import fit, sample_of
+from deeptrack_e2e.linking.motion.fitting import LONGEST_MEMORY, fit
 from deeptrack_e2e.linking.motion.flow import with_flow
 from deeptrack_e2e.linking.motion.model import MotionModel
 from deeptrack_e2e.linking.motion.points import Points, Similarity
@@ -20,6 +19,8 @@ from deeptrack_e2e.linking.motion.posterior import weigh
 from deeptrack_e2e.linking.motion.selection import joined_within, select
 
 LONGEST_GIVEN_MEMORY = 1000
+# The memory where neighbours carry an unseen object along.
+TISSUE_MEMORY = 50
 # Frames on either side of a window that only lend it evidence, on top of the memory.
 OVERLAP = 5
 
@@ -33,13 +34,21 @@ def key_similarity(detections: Detections, with_motion: bool) -> Similarity | No
 
 @dataclass(frozen=True, kw_only=True)
 class MotionSettings(LinkerSettings):
-    """What `MotionLinker` was given or has estimated. `model` and `points` are None for an empty sample."""
+    """What `MotionLinker` was given or has estimated. `model` and `points` are None for an empty sample.
+
+    Attributes:
+        coherent: Whether neighbours move together.
+        link_variance: What a doubtful link leaves out of its step: see `ambiguity`.
+        stitches: Whether gaps beyond the model's own memory are left to `stitched`.
+    """
 
     search_range: float
     search_range_given: bool
     memory: int
     link_by: str
     coherent: bool
+    link_variance: float
+    stitches: bool = field(repr=False)
     view: FieldOfView = field(repr=False)
     model: MotionModel | None = field(repr=False)
     points: Points | None = field(repr=False)
@@ -83,24 +92,27 @@ class MotionLinker:
         check_choice("link_by", self.link_by, ("both", "motion", "attention"))
 
     def fit(self, sample: Detections, view: FieldOfView) -> MotionSettings:
-        model, points, memory, reach, coherent = None, None, self.memory or 0, 0.0, False
+        model, points, memory, reach, stitches = None, None, self.memory or 0, 0.0, False
         if len(sample):
             points, appearance = self._points(sample, view), self._appearance(sample)
             if not self._moves and appearance.similarity is None:
                 raise InputError("linking without motion needs a similarity, such as a model's attention")
-            if coherent := self._moves and is_coherent(sample_of(points)):
-                points = with_local_flow(points)
+            # Masks have their outlines to go by.
+            stitches = points.deformation is not None and sample.masks is None
+            weighed = self.memory and (min(self.memory, LONGEST_MEMORY) if stitches else self.memory)
             diameter = self.diameter or _diameter_of_masks(sample)
-            model = fit(points, appearance, self._moves, self.search_range, self.memory, diameter)
+            model = fit(points, appearance, self._moves, self.search_range, weighed, diameter)
             memory, reach = model.birth_death.memory, model.reach(points) if self._moves else 0.0
         return MotionSettings(
             margin=OVERLAP + memory,
             threshold=self.threshold,
             search_range=self.search_range or reach,
             search_range_given=self.search_range_given and self.search_range is not None,
-            memory=memory,
+            memory=(TISSUE_MEMORY if self.memory is None else self.memory) if stitches else memory,
             link_by=self.link_by,
-            coherent=coherent,
+            coherent=points is not None and points.deformation is not None,
+            link_variance=model.link_variance if model and sample.masks is None else 0.0,
+            stitches=stitches,
             view=view,
             model=model,
             points=points,
@@ -111,10 +123,8 @@ class MotionLinker:
         assert model is not None
         assert points is not None
         if not np.array_equal(window.position, points.position):
-            points = self._points(
-                window, settings.view, 0.0 if points.flow.any() else model.step, points.occupancy
-            )
-            points = with_local_flow(points) if settings.coherent else points
+            calm_step = 0.0 if points.flow.any() else model.step
+            points = self._points(window, settings.view, calm_step, points.occupancy, settings.coherent)
         seen = self._appearance(window)
         appearance = replace(model.appearance, similarity=seen.similarity, features=seen.features)
         weighed = weigh(points, replace(model, appearance=appearance))
@@ -134,11 +144,12 @@ class MotionLinker:
         view: FieldOfView,
         calm_step: float = 0.0,
         occupancy: Occupancy | None = None,
+        coherent: bool = False,
     ) -> Points:
         points = Points.of(detections, view, occupancy)
         # Without positions, the whole field of view is one place.
         return (
-            with_flow(points, calm_step)
+            with_flow(points, calm_step, coherent)
             if self._moves
             else replace(points, density=points.density * points.volume)
         )

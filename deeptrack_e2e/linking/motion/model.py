@@ -30,6 +30,7 @@ class MotionModel:
     birth_death: BirthDeath
     appearance: Appearance
     search_range: float | None
+    link_variance: float = 0.0
 
     @property
     def step(self) -> float:

@@ -8,6 +8,7 @@ import numpy as np
 
 from deeptrack_e2e.data.detections import Detections
 from deeptrack_e2e.data.protocols import FieldOfView
+from deeptrack_e2e.linking.motion.deformation import Deformation
 from deeptrack_e2e.linking.motion.density import Occupancy
 
 Similarity = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -31,6 +32,7 @@ class Points:
         density: The number of real objects in a unit of `volume`.
         clock: As in `FieldOfView`.
         flow_noise: The variance of the flow's own error along one axis, at the usual spread.
+        deformation: In tissue, the flow at any place.
     """
 
     row: np.ndarray
@@ -50,6 +52,7 @@ class Points:
     occupancy: Occupancy
     clock: np.ndarray | None
     flow_noise: float = 0.0
+    deformation: Deformation | None = None
 
     def __len__(self) -> int:
         return len(self.row)
@@ -93,6 +96,11 @@ class Points:
             clock=view.clock,
         )
 
+    @property
+    def spacing(self) -> float:
+        """The side of the square or cube that an object has to itself, on average over the field."""
+        return self.density ** (-1 / self.position.shape[1])
+
     def elapsed(self, rows: np.ndarray | slice, gap: np.ndarray | int = 1) -> np.ndarray:
         """The time from some points to `gap` frames later, in typical intervals."""
         frame = self.frame[rows]
@@ -131,6 +139,10 @@ class Points:
         return replace(
             self, hypotheses=hypotheses, **{name: getattr(self, name).take(rows, axis=0) for name in columns}
         )
+
+    def alone(self, rows: np.ndarray) -> Points:
+        """Some points that stand by themselves, whatever hypothesis they are of."""
+        return replace(self, hypotheses=self.hypotheses[:0], score=self.presence())[rows]
 
     def excerpt(self, rows: np.ndarray) -> Points:
         """The points of some runs of whole frames, as if nothing else had been observed."""

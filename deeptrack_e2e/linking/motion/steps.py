@@ -71,7 +71,7 @@ class Motion:
 
     def density(self, steps: Steps) -> np.ndarray:
         """The probability density of each step in each mode, (K, E)."""
-        variance = self._variance(steps)
+        variance = self.variance(steps)
         density = np.exp(-0.5 * steps.squared / variance) / (2 * np.pi * variance) ** (steps.axes / 2)
         return density + self._jumps(steps) if self.jumping else density
 
@@ -79,7 +79,7 @@ class Motion:
         """For successive directed steps, their joint density over the product of their own."""
         if self.persistence is None:
             return None
-        variance, a, b = self._variance(steps)[-1], steps.earlier, steps.later
+        variance, a, b = self.variance(steps)[-1], steps.earlier, steps.later
         kept = self.persistence ** (steps.elapsed / 2) * np.sqrt(1 - steps.noise / variance)
         squared, deviation, rho = steps.squared / variance, np.sqrt(variance), kept[a] * kept[b]
         together = steps.product / (deviation[a] * deviation[b]) - rho * (squared[a] + squared[b]) / 2
@@ -98,7 +98,7 @@ class Motion:
         shares = (modes.sum(axis=1) + PRIOR_LINKS * PRIOR_SHARES) / (modes.sum() + PRIOR_LINKS)
         # A step whose ends are uncertain says little about the variance.
         scale = self._growth(steps.elapsed) * steps.spread
-        weight = modes * (self.variances[:, None] * scale / self._variance(steps)) ** 2
+        weight = modes * (self.variances[:, None] * scale / self.variance(steps)) ** 2
         excess = (weight / scale) @ (steps.squared / steps.axes - steps.noise)
         variances = (excess + PRIOR_LINKS * self.prior) / (weight.sum(axis=1) + PRIOR_LINKS)
         variances = np.maximum(variances, self.prior.min() / 100)
@@ -161,5 +161,6 @@ class Motion:
             growth[-1] *= gap
         return growth
 
-    def _variance(self, steps: Steps) -> np.ndarray:
+    def variance(self, steps: Steps) -> np.ndarray:
+        """That of each step in each mode, along one axis."""
         return self.variances[:, None] * self._growth(steps.elapsed) * steps.spread + steps.noise
