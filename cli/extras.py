@@ -14,6 +14,7 @@ from deeptrack_e2e.io.atomic import atomic, check_output
 from deeptrack_e2e.report.names import ENDINGS, beside
 
 if TYPE_CHECKING:
+    from deeptrack_e2e.analysis.summary import Results
     from deeptrack_e2e.tracks import Tracks
 
 log = logging.getLogger("deeptrack_e2e")
@@ -75,18 +76,29 @@ class Extras:
 
     def write(self, tracks: Tracks, output: Path, video: Path | None) -> None:
         """Write the extras beside the tracks at `output`. `video` is None if there are no images."""
+        if self.wanted:
+            from deeptrack_e2e.analysis.summary import Results
+
+            self.write_results(Results(tracks, self.drift), output, video)
+
+    def write_results(self, results: Results, output: Path, video: Path | None) -> None:
+        """The same, from statistics that may have been worked out already."""
         for name in self.wanted:
             path = beside(output, name)
             if name == "summary":
-                _summarise(tracks, output, path, self.drift)
+                _summarise(results, output, path)
             elif name == "report":
-                tracks.save_report(path, video, name=output.name)
+                from deeptrack_e2e.report.html import save_report
+
+                save_report(results, video, path, output.name)
             else:
-                tracks.save_overlay(path, video)
+                from deeptrack_e2e.report.movie import save_movie
+
+                save_movie(results.tracks, video, path)
             log.info("Wrote the %s to %s", name, path)
 
 
-def _summarise(tracks: Tracks, output: Path, path: Path, drift: bool | None) -> None:
+def _summarise(results: Results, output: Path, path: Path) -> None:
     with atomic(path) as scratch:
-        tracks.summary(drift=drift).to_csv(scratch, index=False, float_format="%.7g")
-    click.echo(f"{output.name}:\n{indent(tracks.describe(drift=drift), '  ')}")
+        results.table.to_csv(scratch, index=False, float_format="%.7g")
+    click.echo(f"{output.name}:\n{indent(results.text, '  ')}")

@@ -34,11 +34,12 @@ def report(files: tuple[Path, ...], output: Path | None, masks: Path | None, **o
 
     Without VIDEO, it shows the one that was tracked. --frames and --roi limit the pictures, not the tracks.
     """
+    from deeptrack_e2e.analysis.summary import Results
     from deeptrack_e2e.analysis.units import Units, with_interval
     from deeptrack_e2e.data.calibration import Calibration
     from deeptrack_e2e.io.lengths import in_pixels
+    from deeptrack_e2e.report.html import save_report
     from deeptrack_e2e.report.sources import gather
-    from deeptrack_e2e.tracks import Tracks
 
     if len(files) > 2:
         raise click.UsageError(f"give one video and one file of tracks; got {len(files)} files")
@@ -62,7 +63,7 @@ def report(files: tuple[Path, ...], output: Path | None, masks: Path | None, **o
         "frame_interval": units.frame if units.has_time else None,
         "selection": (sources.tracks.settings.get("selection") or {}) | given,
     }
-    tracks = Tracks.of(replace(sources.tracks, settings=settings))
-    tracks.save_report(output, sources.video, name=path.absolute().name)
+    results = Results(replace(sources.tracks, settings=settings), extras.drift)
+    save_report(results, sources.video, output, path.absolute().name)
     logging.getLogger("deeptrack_e2e").info("Wrote the report to %s", output)
-    extras.write(tracks, output, sources.video)
+    extras.write_results(results, output, sources.video)

@@ -36,9 +36,10 @@ class Tracks(Analyses):
 
     def save_report(self, path: str | PathLike[str], video: Any = None, *, name: str = "tracks.csv") -> None:
         """Write a page for viewing and correcting the tracks, which it calls by the file `name`."""
+        from deeptrack_e2e.analysis.summary import Results
         from deeptrack_e2e.report.html import save_report
 
-        save_report(self, video, Path(path), name)
+        save_report(Results(self), video, Path(path), name)
 
     def save_overlay(self, path: str | PathLike[str], video: Any = None) -> None:
         """Write an MP4 of the tracks, drawn on the `video` if one is given."""

@@ -5,14 +5,13 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from deeptrack_e2e.analysis.bootstrap import CONFIDENCE, estimate, stretches, too_few
+from deeptrack_e2e.analysis.bootstrap import CONFIDENCE, estimates, stretches, too_few
 from deeptrack_e2e.analysis.caveats import about_interval, about_motion
-from deeptrack_e2e.analysis.cells import are_cells
-from deeptrack_e2e.analysis.drift import ENOUGH, remove_drift
+from deeptrack_e2e.analysis.corrected import Corrected
+from deeptrack_e2e.analysis.drift import ENOUGH
 from deeptrack_e2e.analysis.msd import Displacements, best_last_lag, lags_to, noise_ratio
 from deeptrack_e2e.analysis.paths import Paths, in_depth, ratio
 from deeptrack_e2e.analysis.units import Units
-from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.errors import InputError
 
 _STEPS_PER_LAG = 1000  # keeps the error near 3% as the fit range grows
@@ -78,12 +77,9 @@ class Diffusion:
         return f"{value:#.3g} {self.unit}{within if np.isfinite(interval[0]) else ''}"
 
 
-def diffusion(
-    tracks: TrackGraph, units: Units, drift: bool | None = None, max_lag: int | None = None
-) -> Diffusion:
+def diffusion(corrected: Corrected, max_lag: int | None = None) -> Diffusion:
     """See `Tracks.diffusion`."""
-    raw = Paths.of(tracks, units)
-    removed = remove_drift(raw, drift, for_diffusion=not are_cells(tracks))
+    raw, removed, units = corrected.raw, corrected.for_diffusion, corrected.units
     paths, velocity = removed.paths, removed.velocity
     by_track, lags = _fit_range(paths, max_lag)
     last = int(lags[-1])
@@ -92,16 +88,14 @@ def diffusion(
     tick = paths.stride * units.frame
     times = by_track.times[np.isin(by_track.lags, lags)] * tick
     scale = units.pixel**2 / tick / (2 * paths.dimensions)
+    lines = (Displacements.of(each, by_track.lags[by_track.lags <= last], group) for each in (paths, raw))
     (value, low, high), (plain, plain_low, plain_high) = (
-        (
-            scale * estimate(Displacements.of(each, by_track.lags[by_track.lags <= last], group).line(last))
-        ).tolist()
-        for each in (paths, raw)
-    )
-    notes = (
-        [f"Drift was not removed: it takes {ENOUGH} objects at once."] if drift and velocity is None else []
-    )
-    if in_depth(tracks) and paths.dimensions == 2:
+        scale * estimates(*(each.line(last) for each in lines))
+    ).tolist()
+    notes = []
+    if corrected.drift and velocity is None:
+        notes.append(f"Drift was not removed: it takes {ENOUGH} objects at once.")
+    if in_depth(corrected.tracks) and paths.dimensions == 2:
         notes.append("Only y and x were used, since the spacing of z is unknown.")
     notes += about_interval(low, high, group is not None) + about_motion(paths, by_track, last)
     return Diffusion(

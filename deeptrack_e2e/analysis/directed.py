@@ -1,9 +1,9 @@
 """Tests for motion that keeps its direction, which no diffusion constant describes."""
 
 import numpy as np
-from scipy import stats
+from scipy import special
 
-from deeptrack_e2e.analysis.paths import Paths, ratio
+from deeptrack_e2e.analysis.paths import Paths, ratio, squared_norms
 
 _RARE = 1e-4
 _BLURRED = 0.25  # the most that an exposure correlates successive steps
@@ -15,11 +15,10 @@ _FEW_FRAMES, _BLOCKS = 4, 8
 def cosines(paths: Paths, apart: int) -> tuple[np.ndarray, ...]:
     """The first points of two steps that start `apart` strides from each other, and their cosine."""
     earlier, later = paths.pairs(1)
-    step = np.full(paths.position.shape, np.nan)
-    step[earlier] = paths.position[later] - paths.position[earlier]
-    heading = ratio(step, np.linalg.norm(step, axis=1, keepdims=True))
+    step, heading = paths.steps(earlier, later), np.full(paths.position.shape, np.nan)
+    heading[earlier] = ratio(step, np.sqrt(squared_norms(step))[:, None])
     earlier, later = paths.pairs(apart)
-    cosine = (heading[earlier] * heading[later]).sum(axis=1)
+    cosine = np.einsum("nk,nk->n", heading.take(earlier, axis=0), heading.take(later, axis=0))
     return tuple(each[np.isfinite(cosine)] for each in (earlier, later, cosine))
 
 
@@ -41,7 +40,7 @@ def _aligned(paths: Paths, group: np.ndarray, groups: int) -> np.ndarray:
         count = np.bincount(group[points], minlength=groups)
         excess = ratio(np.bincount(group[points], cosine, groups), count) - allowed
         found |= (excess > _LEAST_ALIGNED) & (
-            excess * np.sqrt(count * paths.dimensions) > stats.norm.isf(_RARE)
+            excess * np.sqrt(count * paths.dimensions) > -special.ndtri(_RARE)
         )
     return found
 
@@ -60,7 +59,7 @@ def _heads_somewhere(paths: Paths, diffusion: np.ndarray) -> np.ndarray:
     velocity = np.column_stack([ratio(paths.total(track, along), time) for along in step.T])
     scatter = paths.total(track, np.square(step - velocity[track] * wait[:, None]).sum(axis=1) / wait)
     squared = np.square(velocity).sum(axis=1)
-    limit = stats.f.isf(_RARE, paths.dimensions, np.arange(freedom.max(initial=0) + 1))[
+    limit = special.fdtri(paths.dimensions, np.arange(freedom.max(initial=0) + 1), 1 - _RARE)[
         freedom.clip(min=0).astype(int)
     ]
     clear = squared * time / paths.dimensions > limit * ratio(scatter, freedom) + 1e-12

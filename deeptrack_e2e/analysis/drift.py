@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy import special
 
 from deeptrack_e2e.analysis.directed import persistent
-from deeptrack_e2e.analysis.paths import Paths
+from deeptrack_e2e.analysis.paths import Paths, squared_norms
 from deeptrack_e2e.analysis.units import Units
 from deeptrack_e2e.errors import InputError
 
@@ -93,7 +93,7 @@ class _Shared:
         """Whether it changes from one frame to the next as a stage does, and no crowd."""
         change = (self.steps - self._usual() * self.waits)[self.defined]
         power = np.square(change).sum()
-        clear = power > _JUMPY * self.chance * stats.chi2.isf(_RARE, change.size) + 1e-12
+        clear = power > _JUMPY * self.chance * special.chdtri(change.size, _RARE) + 1e-12
         return bool(clear and (change[1:] * change[:-1]).sum() < _SMOOTH * power)
 
     def removed(self) -> Drift:
@@ -150,17 +150,13 @@ def follow_fiducials(paths: Paths, fiducial: np.ndarray) -> Drift:
 
 
 def _weights(paths: Paths) -> np.ndarray:
-    """For each track, the inverse variance of its steps about trackpy's drift, relative to the typical."""
-    import trackpy
-
+    """For each track, the inverse variance of its steps about their frames' means, over the typical."""
     earlier, later = paths.pairs(1)
     if not len(later):
         return np.ones(len(paths.ids))
-    axes = list("zyx"[-paths.dimensions :])
-    table = pd.DataFrame(paths.position, columns=axes).assign(frame=paths.time, particle=paths.track)
-    plain = trackpy.compute_drift(table, pos_columns=axes)
-    shared = np.diff(plain.to_numpy(), axis=0, prepend=0)[plain.index.get_indexer(paths.time[later])]
-    squared = np.square(paths.position[later] - paths.position[earlier] - shared).sum(axis=1) + 1e-12
+    steps = pd.DataFrame(paths.steps(earlier, later))
+    own = steps - steps.groupby(paths.time[later]).transform("mean")
+    squared = squared_norms(own.to_numpy()) + 1e-12
     track = paths.track[later]
     variance, count = paths.mean(track, squared), paths.total(track)
     return np.where(count > 0, np.median(variance[track]) / variance, 1) ** (count / (count + _PRIOR_STEPS))

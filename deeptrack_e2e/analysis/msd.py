@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from deeptrack_e2e.analysis.paths import Paths, ratio
+from deeptrack_e2e.analysis.paths import Paths, ratio, squared_norms
 
 _EVERY_LAG_TO, _LONGEST_LAG = 10, 1000
 
@@ -49,7 +49,7 @@ class Displacements:
         for lag in lags:
             earlier, later = paths.pairs(lag)
             span = paths.clock[later] - paths.clock[earlier]
-            squared = np.square(paths.position[later] - paths.position[earlier]).sum(axis=1)
+            squared = squared_norms(paths.steps(earlier, later))
             squared += paths.dimensions * (paths.lacking[later] - paths.lacking[earlier])
             column = np.searchsorted(limits, span)
             near = column < len(lags)

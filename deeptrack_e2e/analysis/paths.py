@@ -111,10 +111,24 @@ class Paths:
 
     def pairs(self, lag: int) -> tuple[np.ndarray, np.ndarray]:
         """The points of one track that are `lag` strides apart, as the earlier ones and the later ones."""
-        key = self.track * (self.time.max(initial=0) + lag + 1) + self.time
-        later = np.searchsorted(key, key + lag).clip(max=len(key) - 1)
-        earlier = np.flatnonzero(key[later] == key + lag)
-        return earlier, later[earlier]
+        key, remaining = self._keys
+        earlier = np.flatnonzero(remaining >= lag)
+        wanted, later = key[earlier] + lag, np.minimum(earlier + lag, len(key) - 1)
+        # Only those with a gap in between need a search.
+        gapped = np.flatnonzero(key[later] != wanted)
+        later[gapped] = np.searchsorted(key, wanted[gapped])
+        seen = key[later] == wanted
+        return earlier[seen], later[seen]
+
+    @cached_property
+    def _keys(self) -> tuple[np.ndarray, np.ndarray]:
+        """A number that rises with track and time, and the strides from each point to its track's last."""
+        last = self.time[(self.starts + self.points - 1)[self.track]]
+        return self.track * (self.time.max(initial=0) + 1) + self.time, last - self.time
+
+    def steps(self, earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
+        """The displacements between pairs of points."""
+        return self.position.take(later, axis=0) - self.position.take(earlier, axis=0)
 
     def even_pairs(self, lag: int) -> tuple[np.ndarray, np.ndarray, float]:
         """Those of `pairs` that span the typical time, and the mean of that in strides."""
@@ -129,7 +143,12 @@ class Paths:
     def squared_steps(self, lag: int) -> tuple[np.ndarray, np.ndarray]:
         """The points that have another `lag` strides later, and the squared distance to it."""
         earlier, later = self.pairs(lag)
-        return earlier, np.square(self.position[later] - self.position[earlier]).sum(axis=1)
+        return earlier, squared_norms(self.steps(earlier, later))
+
+
+def squared_norms(vectors: np.ndarray) -> np.ndarray:
+    """Of each row. NumPy's sum is several times slower along so short an axis."""
+    return np.einsum("nk,nk->n", vectors, vectors)
 
 
 def ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:

@@ -1,5 +1,8 @@
 """One row a track, and a few lines about them all."""
 
+from dataclasses import dataclass
+from functools import cached_property
+
 import numpy as np
 import pandas as pd
 
@@ -7,9 +10,9 @@ from deeptrack_e2e.analysis import cells
 from deeptrack_e2e.analysis.border import cut_by_border
 from deeptrack_e2e.analysis.cells import are_cells
 from deeptrack_e2e.analysis.columns import numbers
+from deeptrack_e2e.analysis.corrected import Corrected
 from deeptrack_e2e.analysis.cycles import comparable, cycles
-from deeptrack_e2e.analysis.diffusion import diffusion
-from deeptrack_e2e.analysis.drift import remove_drift
+from deeptrack_e2e.analysis.diffusion import Diffusion, diffusion
 from deeptrack_e2e.analysis.growth import census, doubling_time, growth
 from deeptrack_e2e.analysis.motion import motion, speed
 from deeptrack_e2e.analysis.paths import Paths
@@ -35,15 +38,16 @@ _CALIBRATED = {
 }
 
 
-def summary(tracks: TrackGraph, units: Units, drift: bool | None = None) -> pd.DataFrame:
+def summary(corrected: Corrected) -> pd.DataFrame:
     """See `Tracks.summary`."""
-    paths, of_cells = Paths.of(tracks, units), are_cells(tracks)
+    tracks, units = corrected.tracks, corrected.units
+    paths, of_cells = corrected.raw, are_cells(tracks)
     whole = ~cut_by_border(tracks)[paths.rows] if of_cells else np.ones(len(paths.rows), bool)
-    moved = remove_drift(paths, drift).paths
+    moved = corrected.for_speed.paths
     # The centre of a cell that the border cuts moves at half her speed.
     inside = speed(moved.take(whole))
     columns = _extent(tracks, paths, units) | {"speed": np.where(np.isnan(inside), speed(moved), inside)}
-    columns |= motion(moved if of_cells else remove_drift(paths, drift, for_diffusion=True).paths)
+    columns |= motion(corrected.for_diffusion.paths)
     if of_cells:
         columns["at_border"] = paths.total(paths.track, ~whole) > 0
     if numbers(tracks, "parent") is not None:
@@ -81,47 +85,74 @@ def _extent(tracks: TrackGraph, paths: Paths, units: Units) -> dict[str, np.ndar
     }
 
 
-def describe(tracks: TrackGraph, drift: bool | None = None) -> str:
-    """See `Tracks.describe`."""
-    if not len(tracks):
-        return "There are no tracks."
-    units = Units.of(tracks)
-    table = summary(tracks, units, drift)
-    return "\n".join((_about_cells if are_cells(tracks) else _about_particles)(tracks, table, units, drift))
+@dataclass(frozen=True)
+class Results:
+    """The main statistics of some tracks. Each is worked out once, however many outputs show it."""
+
+    tracks: TrackGraph
+    drift: bool | None = None
+
+    @cached_property
+    def units(self) -> Units:
+        return Units.of(self.tracks)
+
+    @cached_property
+    def corrected(self) -> Corrected:
+        return Corrected(self.tracks, self.units, self.drift)
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        return summary(self.corrected)
+
+    @cached_property
+    def diffusion(self) -> Diffusion | InputError:
+        """Or why there is none."""
+        try:
+            return diffusion(self.corrected)
+        except InputError as error:
+            return error
+
+    @cached_property
+    def text(self) -> str:
+        """See `Tracks.describe`."""
+        if not len(self.tracks):
+            return "There are no tracks."
+        if are_cells(self.tracks):
+            return "\n".join(_about_cells(self.corrected, self.table))
+        return "\n".join(_about_particles(self))
 
 
-def _about_particles(tracks: TrackGraph, table: pd.DataFrame, units: Units, drift: bool | None) -> list[str]:
-    try:
-        result = diffusion(tracks, units, drift)
-    except InputError as error:
-        return [f"No diffusion constant: {error}."]
+def _about_particles(results: Results) -> list[str]:
+    if isinstance(result := results.diffusion, InputError):
+        return [f"No diffusion constant: {result}."]
+    table = results.table
     flag, lines = table.flag, [repr(result)]
     noisy, long = (flag == "noise").sum(), (flag != "short").sum()
     if noisy > long / 4:
         lines.append(f"Position noise dominates {noisy} of the {long} longer tracks; see the summary's flag.")
     heading = flag == "directed"
     if (share := np.average(heading, weights=table.points)) > 0.25:
-        pace = _about_speed(tracks, table[heading], units, drift, "track")
+        pace = _about_speed(results.corrected, table[heading], "track")
         first = f"{heading.sum()} of the {len(flag)} tracks show directed motion, and have no D of their own."
         return [first, *pace] if share > 0.9 else [*lines, first, *pace]
-    if result.drift is not None and not drift:
+    if result.drift is not None and not results.drift:
         lines.append("The summary's speeds include any steady drift; --drift removes it.")
     return lines
 
 
-def _about_speed(
-    tracks: TrackGraph, table: pd.DataFrame, units: Units, drift: bool | None, noun: str
-) -> list[str]:
+def _about_speed(corrected: Corrected, table: pd.DataFrame, noun: str) -> list[str]:
+    tracks, units = corrected.tracks, corrected.units
     tick, unit = _clock(tracks, units) if noun == "cell" else (units.frame, units.time)
     line = _typical("speed", table.speed.to_numpy() * units.pixel / tick, f"{units.length}/{unit}", noun)
-    return [f"{each} {remove_drift(Paths.of(tracks, units), drift).stated(units)}" for each in line]
+    return [f"{each} {corrected.for_speed.stated(units)}" for each in line]
 
 
 def _clock(tracks: TrackGraph, units: Units) -> tuple[float, str]:
     return units.clock(np.ptp(units.when(tracks.columns["frame"])))
 
 
-def _about_cells(tracks: TrackGraph, table: pd.DataFrame, units: Units, drift: bool | None) -> list[str]:
+def _about_cells(corrected: Corrected, table: pd.DataFrame) -> list[str]:
+    tracks, units = corrected.tracks, corrected.units
     counts, (tick, per) = census(tracks)["count"], _clock(tracks, units)
     unit = "frames" if per == "frame" else per
     length = np.ptp(units.when(counts.index.to_numpy())) * tick
@@ -137,7 +168,7 @@ def _about_cells(tracks: TrackGraph, table: pd.DataFrame, units: Units, drift: b
         lines += _typical("growth rate", table.growth_rate.to_numpy() / tick, f"per {per}", "cell")
         if np.isfinite(doubling := doubling_time(tracks, units)):
             lines.append(f"The total area doubles every {doubling * tick:.3g} {unit}.")
-    return lines + _about_speed(tracks, table, units, drift, "cell")
+    return lines + _about_speed(corrected, table, "cell")
 
 
 def _about_cycles(table: pd.DataFrame, budding: bool, tick: float, unit: str) -> list[str]:

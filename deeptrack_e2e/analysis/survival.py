@@ -1,11 +1,12 @@
 """Durations of which some had not ended when they were last seen (Kaplan and Meier, 1958)."""
 
 import numpy as np
-from scipy import stats
 
 
 def survival(length: np.ndarray, ended: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The lengths that occur, and the share of durations that are longer than each."""
+    from scipy import stats  # It takes a second, which the summary of particles need not wait for.
+
     curve = stats.ecdf(stats.CensoredData.right_censored(length, ~ended)).sf
     return curve.quantiles, curve.probabilities
 

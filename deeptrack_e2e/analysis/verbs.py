@@ -42,10 +42,11 @@ class Analyses(TrackGraph):
 
         The columns are listed in docs/analysis.md, and the arguments are those of `diffusion`.
         """
+        from deeptrack_e2e.analysis.corrected import Corrected
         from deeptrack_e2e.analysis.summary import summary
         from deeptrack_e2e.analysis.units import Units
 
-        return summary(self, Units.of(self, **given), drift)
+        return summary(Corrected(self, Units.of(self, **given), drift))
 
     def diffusion(
         self, *, drift: bool | None = None, max_lag: int | None = None, **given: Unpack[Given]
@@ -56,16 +57,17 @@ class Analyses(TrackGraph):
             drift: Whether to remove the motion that the objects share. By default, if they otherwise diffuse.
             max_lag: The end of the fit range, in frames. By default it suits the noise.
         """
+        from deeptrack_e2e.analysis.corrected import Corrected
         from deeptrack_e2e.analysis.diffusion import diffusion
         from deeptrack_e2e.analysis.units import Units
 
-        return diffusion(self, Units.of(self, **given), drift, max_lag)
+        return diffusion(Corrected(self, Units.of(self, **given), drift), max_lag)
 
     def describe(self, *, drift: bool | None = None) -> str:
         """The main results in a few lines: diffusion for particles, growth and descent for cells."""
-        from deeptrack_e2e.analysis.summary import describe
+        from deeptrack_e2e.analysis.summary import Results
 
-        return describe(self, drift)
+        return Results(self, drift).text
 
     def filter(self, **filters: Any) -> Self:
         """The tracks that pass. The keywords are the attributes of `analysis.filters.Filters`."""

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from deeptrack_e2e.analysis.cells import are_cells, suited_units
+from deeptrack_e2e.analysis.corrected import Corrected
 from deeptrack_e2e.analysis.diffusion import Diffusion, diffusion
 from deeptrack_e2e.analysis.drift import remove_drift
 from deeptrack_e2e.analysis.filters import Filters
@@ -70,11 +71,11 @@ class Sample:
 
     @cached_property
     def summary(self) -> pd.DataFrame:
-        return summary(self.tracks, Units.of(self.whole, **self._given), self.drift)
+        return summary(Corrected(self.tracks, Units.of(self.whole, **self._given), self.drift))
 
     @cached_property
     def diffusion(self) -> Diffusion:
-        return diffusion(self.tracks, self.units, self.drift)
+        return diffusion(Corrected(self.tracks, self.units, self.drift))
 
     @cached_property
     def states(self) -> States:

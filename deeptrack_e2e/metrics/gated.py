@@ -26,7 +26,8 @@ def gated_metrics(
     partner[pairs.true] = pairs.found
     paired = np.flatnonzero(partner >= 0)
     distance = np.linalg.norm(theirs.position[paired] - ours.position[partner[paired]], axis=1)
-    right = sum((partner[a], partner[b]) in ours.links for a, b in theirs.links)
+    start, end = partner[theirs.links], partner[theirs.links + 1]
+    right = int(np.sum(np.isin(start, ours.links) & (end == start + 1)))
     tracks = np.column_stack([theirs.track[paired], ours.track[partner[paired]]])
     both, shared = np.unique(tracks, axis=0, return_counts=True)
     true_length, length = np.bincount(theirs.track), np.bincount(ours.track)

@@ -14,7 +14,7 @@ class Table:
     """The measured points of some tracks, and the links between them.
 
     Attributes:
-        links: The pairs of row numbers that follow each other in a track.
+        links: The rows that the next row follows in their track.
         rows: Each row's number in the table that was given.
     """
 
@@ -33,7 +33,7 @@ class Table:
             raise InputError("a track has a position that is not a number")
         self.frame = table["frame"].to_numpy()
         self.track = pd.factorize(table["particle"], use_na_sentinel=False)[0]
-        self.links = {(row, row + 1) for row in np.flatnonzero(np.diff(self.track) == 0).tolist()}
+        self.links = np.flatnonzero(np.diff(self.track) == 0)
         self.rows = table.index.to_numpy()
 
     def __len__(self) -> int:

@@ -28,9 +28,9 @@ def thesis_metrics(found: TrackGraph | pd.DataFrame, truth: TrackGraph | pd.Data
         mutual += int(np.sum(back[nearest] == np.arange(len(true_rows))))
     # A true point in a frame where nothing was found stays itself, so that its links count as missed.
     match = np.where(match < 0, -1 - np.arange(len(match)), match)
-    wanted = {(match[a], match[b]) for a, b in _between_neighbouring_frames(theirs)}
-    made = _between_neighbouring_frames(ours)
-    right = len(wanted & made)
+    true, made = _between_neighbouring_frames(theirs), _between_neighbouring_frames(ours)
+    wanted = pd.DataFrame({"start": match[true], "end": match[true + 1]}).drop_duplicates()
+    right = int(np.sum(wanted.start.isin(made) & (wanted.end == wanted.start + 1)))
     return {
         "mae": ratio(distance.sum(), int(np.sum(match >= 0))),
         "missed_rate": ratio(len(theirs) - mutual, len(theirs)),
@@ -41,5 +41,5 @@ def thesis_metrics(found: TrackGraph | pd.DataFrame, truth: TrackGraph | pd.Data
     }
 
 
-def _between_neighbouring_frames(table: Table) -> set[tuple[int, int]]:
-    return {(a, b) for a, b in table.links if table.frame[b] - table.frame[a] == 1}
+def _between_neighbouring_frames(table: Table) -> np.ndarray:
+    return table.links[np.diff(table.frame)[table.links] == 1]

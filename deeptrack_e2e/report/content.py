@@ -10,9 +10,9 @@ import numpy as np
 
 from deeptrack_e2e._version import __version__
 from deeptrack_e2e.analysis import cells, corrections
-from deeptrack_e2e.analysis.diffusion import diffusion
+from deeptrack_e2e.analysis.diffusion import Diffusion
 from deeptrack_e2e.analysis.paths import Paths, filled_in, numbers, track_order
-from deeptrack_e2e.analysis.summary import are_cells, describe, summary
+from deeptrack_e2e.analysis.summary import Results, are_cells
 from deeptrack_e2e.analysis.units import Units
 from deeptrack_e2e.data.calibration import Calibration
 from deeptrack_e2e.data.graph import TrackGraph
@@ -28,10 +28,11 @@ _STEP_BINS = 40
 MOST_DOUBTS = 300  # of each kind
 
 
-def content(tracks: TrackGraph, footage: Footage, name: str) -> dict[str, Any]:
+def content(results: Results, footage: Footage, name: str) -> dict[str, Any]:
     """Plain values that JSON can hold."""
-    tracks, frames, side = tracks.take(track_order(tracks)), footage.frames, max(footage.box[2:])
-    units, of_cells = Units.of(tracks), are_cells(tracks)
+    tracks = results.tracks.take(track_order(results.tracks))
+    frames, side = footage.frames, max(footage.box[2:])
+    units, of_cells = results.units, are_cells(tracks)
     tick, unit = units.clock(len(frames) * frames.step)
     return {
         "name": name,
@@ -47,15 +48,13 @@ def content(tracks: TrackGraph, footage: Footage, name: str) -> dict[str, Any]:
         "cells": of_cells,
         "budding": cells.buds(tracks, cells.families(tracks)),
         "lineage": numbers(tracks, "parent") is not None,
-        "results": describe(tracks).splitlines(),
+        "results": results.text.splitlines(),
         "rows": _rows(tracks, frames, side / _GRAINS),
         "outlines": None if tracks.masks is None else _outlines(tracks.masks),
         "tracks": _tracks(tracks),
-        "summary": {
-            key: _plain(column.to_numpy()) for key, column in summary(tracks, Units.of(tracks)).items()
-        },
+        "summary": {key: _plain(column.to_numpy()) for key, column in results.table.items()},
         "steps": _steps(tracks, units),
-        "msd": None if of_cells else _msd(tracks),
+        "msd": None if of_cells else _msd(results.diffusion),
         "doubts": _doubts(tracks),
         "corrections": _corrections(tracks, name),
     }
@@ -103,9 +102,10 @@ def _plain(values: np.ndarray | None) -> list[Any] | None:
     """Floats to four digits, and None for NaN."""
     if values is None or values.dtype.kind != "f":
         return None if values is None else values.tolist()
-    return [
-        (x if x.is_integer() else float(f"{x:.4g}")) if abs(x) < np.inf else None for x in values.tolist()
-    ]
+    plain, finite = values.astype(object), np.isfinite(values)
+    broken = finite & (values != values.round())
+    plain[broken], plain[~finite] = [float(f"{x:.4g}") for x in values[broken].tolist()], None
+    return plain.tolist()
 
 
 def _rows(tracks: TrackGraph, frames: range, grain: float) -> dict[str, Any]:
@@ -153,10 +153,8 @@ def _steps(tracks: TrackGraph, units: Units) -> dict[str, Any] | None:
     return {"counts": counts.tolist(), "width": edges[1]}
 
 
-def _msd(tracks: TrackGraph) -> dict[str, Any] | None:
-    try:
-        result = diffusion(tracks, Units.of(tracks))
-    except InputError:
+def _msd(result: Diffusion | InputError) -> dict[str, Any] | None:
+    if isinstance(result, InputError):
         return None
     table = result.msd
     return {

@@ -15,7 +15,7 @@ import cv2
 import numpy as np
 from tqdm import tqdm
 
-from deeptrack_e2e.data.graph import TrackGraph
+from deeptrack_e2e.analysis.summary import Results
 from deeptrack_e2e.io.atomic import atomic, check_output
 from deeptrack_e2e.report.content import content
 from deeptrack_e2e.report.footage import Footage, files_among, in_view, open_footage
@@ -29,12 +29,13 @@ _LONGEST_SIDE = 2048
 _QUALITIES = (90, 80, 65, 50, 35, 25)
 
 
-def save_report(tracks: TrackGraph, video: Any, path: Path, name: str) -> None:
+def save_report(results: Results, video: Any, path: Path, name: str) -> None:
     """See `Tracks.save_report`."""
     check_output(path, files_among(video), ".html")
-    tracks = in_view(tracks, video)
+    if (tracks := in_view(results.tracks, video)) is not results.tracks:
+        results = Results(tracks, results.drift)
     with open_footage(tracks, video) as footage:
-        data = content(tracks, footage, name)
+        data = content(results, footage, name)
         pictures, shrunk = _pictures(footage)
     packed = zlib.compress(
         json.dumps(data | {"shrunk": shrunk}, separators=(",", ":"), allow_nan=False).encode(), 4

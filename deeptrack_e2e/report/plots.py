@@ -10,6 +10,7 @@ from matplotlib.collections import EllipseCollection, LineCollection, PolyCollec
 
 from deeptrack_e2e.analysis import cells
 from deeptrack_e2e.analysis.columns import numbers
+from deeptrack_e2e.analysis.corrected import Corrected
 from deeptrack_e2e.analysis.diffusion import diffusion
 from deeptrack_e2e.analysis.paths import Paths, timeline
 from deeptrack_e2e.analysis.units import Units
@@ -85,7 +86,7 @@ def _curves(axes: Axes, paths: Paths, points: np.ndarray) -> None:
 
 
 def _msd(axes: Axes, tracks: TrackGraph) -> None:
-    result = diffusion(tracks, Units.of(tracks))
+    result = diffusion(Corrected(tracks, Units.of(tracks)))
     table, units, span = result.msd, result.units, np.array(result.fit_range)
     if result.drift is not None:
         axes.plot(table.lag, table.uncorrected, "o", color="0.6", fillstyle="none", label="With drift")
