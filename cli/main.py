@@ -1,6 +1,8 @@
 """The `e2e-track` entry point."""
 
+import atexit
 import codecs
+import gc
 import io
 import logging
 import os
@@ -71,6 +73,9 @@ def main() -> None:
     # Frames and windows already run on every core, and these libraries' own threads would only compete.
     for name in ("OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
         os.environ.setdefault(name, "1")
+    # Looking for cycles among the libraries' objects, as they load and at exit, takes a tenth of a short run.
+    gc.set_threshold(30_000)
+    atexit.register(gc.freeze)
     log = logging.getLogger("deeptrack_e2e")
     log.handlers, log.propagate = [logging.StreamHandler(sys.stderr)], False
     log.setLevel(logging.INFO)

@@ -17,13 +17,10 @@ from deeptrack_e2e.data.video import Timeline
 from deeptrack_e2e.io.placing import in_source
 from deeptrack_e2e.linking.gaps import with_gaps_filled
 from deeptrack_e2e.linking.ids import IdLinker
-from deeptrack_e2e.linking.lineage.budding import NECK
-from deeptrack_e2e.linking.lineage.parents import with_lineage
+from deeptrack_e2e.linking.lineage import NECK
 from deeptrack_e2e.linking.motion.linker import MotionLinker
-from deeptrack_e2e.linking.overlap.relinking import Limits
 from deeptrack_e2e.linking.stage import STAGE, Registered, with_stage
 from deeptrack_e2e.linking.stitching import stitched
-from deeptrack_e2e.linking.symmetric.linker import SymmetricLinker
 from deeptrack_e2e.linking.table import LinkedTable
 from deeptrack_e2e.linking.windows import link_windows
 from deeptrack_e2e.runtime.batches import Workers, detect_all
@@ -56,14 +53,14 @@ class Pipeline:
             )
         settings = self.detector.fit(video)
         detections = detect_all(video, self.detector, settings, workers)
-        tracks = self.link(detections, settings, video, workers.threads)
-        keep_ids = isinstance(self.linker, IdLinker)
-        if keep_ids:
+        tracks = self.link(detections, settings, video, workers.threads, workers.progress is True)
+        if isinstance(self.linker, IdLinker):
             tracks = tracks.take(np.lexsort((tracks.columns["particle"], tracks.columns["frame"])))
-        tracks = with_lineage(tracks, self.lineage, _view(video, settings), self._limits(tracks), keep_ids)
+        if tracks.masks is not None or self.lineage != "none":
+            tracks = self._with_lineage(tracks, _view(video, settings))
         if self.fill_gaps:
             tracks = with_gaps_filled(tracks, video.clock)
-        lent = (*NECK, *STAGE) if tracks.masks is not None else NECK
+        lent = (*NECK, *STAGE) if tracks.masks is not None else ()
         tracks = replace(tracks, columns={n: values for n, values in tracks.columns.items() if n not in lent})
         record = {"lineage": self.lineage, "fill_gaps": self.fill_gaps, "version": __version__}
         return in_source(replace(tracks, settings=tracks.settings | record), video)
@@ -74,6 +71,7 @@ class Pipeline:
         settings: DetectorSettings,
         video: Timeline,
         threads: int | None = 1,
+        progress: bool = False,
     ) -> TrackGraph:
         """The tracks of a detector's batches. Only their table grows with the video."""
         linker = Registered(self.linker) if isinstance(self.linker, MotionLinker) else self.linker
@@ -85,7 +83,7 @@ class Pipeline:
         # Detectors and tables count slices. Linkers see one unit of length along every axis.
         store.rescore = lambda found: settings.rescored(found).isotropic(video.voxel)
         linking = linker.fit(store.rescore(sample), _view(video, settings))
-        table = LinkedTable.of(link_windows(store, linker, linking, threads), store, video.shape)
+        table = LinkedTable.of(link_windows(store, linker, linking, threads, progress), store, video.shape)
         if threshold := linking.threshold:
             table.keep(
                 table.confirmed(threshold) & settings.significant(table.columns, table.own_score, threshold)
@@ -95,13 +93,18 @@ class Pipeline:
             stitched(table.columns, linking), record | {"warnings": list(settings.warnings)}, table.masks
         )
 
-    def _limits(self, tracks: TrackGraph) -> Limits:
+    def _with_lineage(self, tracks: TrackGraph, view: FieldOfView) -> TrackGraph:
         """Outlines overrule the default linkers. Given ids, baselines and the user's own linker stand."""
-        linker = self.linker
-        if tracks.masks is None or not isinstance(linker, MotionLinker | SymmetricLinker):
-            return Limits()
-        relink = isinstance(linker, MotionLinker) or linker.similarity == "ts+motion"
-        return Limits(relink, tracks.settings["memory"], linker.search_range or np.inf)
+        # Points without a lineage need not wait for these.
+        from deeptrack_e2e.linking.lineage.parents import with_lineage
+        from deeptrack_e2e.linking.overlap.relinking import Limits
+        from deeptrack_e2e.linking.symmetric.linker import SymmetricLinker
+
+        linker, limits = self.linker, Limits()
+        if tracks.masks is not None and isinstance(linker, MotionLinker | SymmetricLinker):
+            relink = isinstance(linker, MotionLinker) or linker.similarity == "ts+motion"
+            limits = Limits(relink, tracks.settings["memory"], linker.search_range or np.inf)
+        return with_lineage(tracks, self.lineage, view, limits, isinstance(linker, IdLinker))
 
 
 def _view(video: Timeline, settings: DetectorSettings) -> FieldOfView:

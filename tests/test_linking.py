@@ -1,14 +1,22 @@
 """The shared linker, on simulated points."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.optimize import linear_sum_assignment
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial.distance import cdist
 
 from deeptrack_e2e import InputError
 from deeptrack_e2e.data.detections import Detections
+from deeptrack_e2e.data.edges import components
+from deeptrack_e2e.data.neighbours import nearest, within
 from deeptrack_e2e.data.protocols import FieldOfView
 from deeptrack_e2e.linking import link_entities
 from deeptrack_e2e.linking.assignment import match
@@ -312,3 +320,38 @@ def test_doubt_whether_a_spot_is_two_breaks_no_track():
     real, probability = np.array([1, 0.55, 0.45, 0.45]), np.array([0.25, 0.22, 0.22])
     kept, _, links, _ = select(Points.of(found, FieldOfView()), real, edges, probability, 0.5, guess=False)
     assert (kept.tolist(), links.target.tolist()) == ([True, True, False, False], [1])
+
+
+@pytest.mark.parametrize(
+    ("size", "axes", "reach"), [(30, 2, 9), (30, 2, np.inf), (3000, 2, 3), (3000, 3, 12), (3000, 2, 40)]
+)
+def test_every_way_of_searching_finds_the_nearest(rng, size, axes, reach):
+    frame, position = np.sort(rng.integers(5, 9, size)), rng.uniform(-50, 50, (size, axes))
+    at_frame, at = rng.integers(4, 10, 200), rng.uniform(-60, 60, (200, axes))
+    distance = np.where(at_frame[:, None] == frame, cdist(at, position), np.inf)
+    expected = np.where(np.sort(distance)[:, :3] < reach, distance.argsort()[:, :3], size)
+    assert np.array_equal(nearest(frame, position, at_frame, at, 3, reach), expected)
+    pairs = sorted(zip(*within(frame, position, at_frame, at, 3, reach), strict=True))
+    assert pairs == sorted((query, point) for query, row in enumerate(expected) for point in row[row < size])
+
+
+@pytest.mark.parametrize("edges", [0, 300, 900])
+def test_components_are_scipys(rng, edges):
+    source, target = rng.integers(0, 1000, (2, edges))
+    graph = coo_array((np.ones(edges), (source, target)), shape=(1000, 1000))
+    assert np.array_equal(components(source, target, 1000), connected_components(graph, directed=False)[1])
+
+
+def test_a_small_table_is_linked_without_the_libraries_for_images_and_crowds(rng, tmp_path):
+    walk(rng.normal(0, 1, (20, 10, 2))).to_csv(tmp_path / "spots.csv", index=False)
+    script = (
+        "import sys, deeptrack_e2e; deeptrack_e2e.link('spots.csv').save('tracks.csv');"
+        "assert not {'scipy', 'cv2', 'onnxruntime', 'tqdm'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True, cwd=tmp_path)
+
+
+def test_a_crowd_that_is_fitted_in_part_follows_a_stage_jump(rng):
+    steps = rng.normal(0, 0.5, (5, 2500, 2))
+    steps[2] += (30, -20)
+    assert link_f1(walk(steps, side=1000)) > 0.99

@@ -7,10 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from deeptrack_e2e.api.masks import open_masks
-from deeptrack_e2e.api.networks import load_network, model_name
 from deeptrack_e2e.assembly.options import Options
-from deeptrack_e2e.assembly.parts import pipeline_for
 from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.data.protocols import Detector, Linker
 from deeptrack_e2e.data.spec import CellSpec
@@ -71,6 +68,10 @@ def link(
             raise InputError("--images goes with masks; a table has no outlines to follow or measure")
         tracks = _link_table(source, options, keep_ids, workers, selection)
     else:
+        # A table need not wait for these.
+        from deeptrack_e2e.api.masks import open_masks
+        from deeptrack_e2e.api.networks import model_name
+
         with ExitStack() as files:
             video, detector = open_masks(source, images, keep_ids, selection, files)
             pipeline = _by_motion(options, detector, keep_ids)
@@ -112,6 +113,9 @@ def _by_motion(options: Options, detector: Detector, keep_ids: bool) -> Pipeline
 
 
 def _following(model: Any, options: Options) -> Pipeline:
+    from deeptrack_e2e.api.networks import load_network
+    from deeptrack_e2e.assembly.parts import pipeline_for
+
     network = load_network(model)
     if not isinstance(network.spec, CellSpec):
         raise InputError(

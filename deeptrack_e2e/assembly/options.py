@@ -10,7 +10,7 @@ from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.data.protocols import Detector, Linker
 from deeptrack_e2e.errors import InputError, check_choice
 from deeptrack_e2e.io.formats import load_settings
-from deeptrack_e2e.linking.lineage.parents import LINEAGES
+from deeptrack_e2e.linking.lineage import LINEAGES
 from deeptrack_e2e.linking.motion.linker import MotionLinker
 from deeptrack_e2e.linking.symmetric.similarity import SIMILARITIES, check_tracking_range
 

@@ -117,9 +117,12 @@ def successive_rows(particle: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def components(source: np.ndarray, target: np.ndarray, count: int) -> np.ndarray:
     """Number the connected groups of `count` nodes from 0, in the order of their first nodes."""
-    # Reading and writing tracks need not wait for these.
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    graph = coo_array((np.ones(len(source), bool), (source, target)), shape=(count, count))
-    return connected_components(graph, directed=False)[1]
+    # SciPy's takes longer to load than a small table does to link.
+    root, source, target = np.arange(count), np.asarray(source, np.intp), np.asarray(target, np.intp)
+    while len(source):
+        np.minimum.at(root, np.maximum(source, target), np.minimum(source, target))
+        while not np.array_equal(above := root[root], root):
+            root = above
+        apart = root[source] != root[target]
+        source, target = root[source[apart]], root[target[apart]]
+    return (np.cumsum(root == np.arange(count)) - 1)[root]

@@ -1,8 +1,6 @@
 """From a frame of labels to its objects' masks, shapes and intensities."""
 
-import cv2
 import numpy as np
-from scipy.spatial import cKDTree
 
 from deeptrack_e2e.data.masks import Mask
 
@@ -28,6 +26,8 @@ def masks_in(labels: np.ndarray) -> list[Mask]:
 
 def shape_of(mask: Mask) -> tuple[float, ...]:
     """The values of `SHAPE_COLUMNS`. The axes are those of the ellipse with the same second moments."""
+    import cv2
+
     moments = cv2.moments(mask.pixels.view("uint8"), binaryImage=True)
     area = moments["m00"]
     xx, yy, xy = (moments[name] / area for name in ("mu20", "mu02", "mu11"))
@@ -63,6 +63,9 @@ def _intensities(
     labels: np.ndarray, planes: np.ndarray, centres: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Of raw planes (C, H, W): each label's mean (C, n), and the median of the nearest free pixels (C, n)."""
+    import cv2
+    from scipy.spatial import cKDTree
+
     inside = labels > 0
     index = labels[inside] - 1
     area = np.maximum(np.bincount(index, minlength=len(centres)), 1)

@@ -1,8 +1,6 @@
 """From link probabilities to tracks."""
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
 from deeptrack_e2e.data.edges import components
 from deeptrack_e2e.linking.edges import Edges
@@ -52,6 +50,10 @@ def _renumber(values: np.ndarray) -> np.ndarray:
 
 
 def _solve(rows: np.ndarray, columns: np.ndarray, gain: np.ndarray) -> np.ndarray:
+    # A small table seldom gets this far, and need not wait for these.
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import min_weight_full_bipartite_matching
+
     height, width = rows.max() + 1, columns.max() + 1
     # Each row has a column of its own that stands for no link. Whole numbers as costs keep
     # rounding from sending the solver round in circles.

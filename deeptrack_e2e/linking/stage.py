@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
-import cv2
 import numpy as np
 
 from deeptrack_e2e.data.detections import Columns, Detections
@@ -82,6 +81,8 @@ class _Scene:
 
     @classmethod
     def of(cls, packed: np.ndarray, centres: np.ndarray, shape: tuple[int, ...]) -> _Scene:
+        import cv2  # Linking a table need not wait for it.
+
         labels, areas = np.zeros(shape, "float32"), np.empty(len(packed))
         for label, mask in enumerate(map(Mask.unpack, packed), 1):
             labels[mask.box][mask.pixels] = label
@@ -91,6 +92,8 @@ class _Scene:
         return cls(inside, centres, areas)
 
     def reduced(self, factor: int) -> np.ndarray:
+        import cv2
+
         padded = np.pad(self.inside, [(0, -side % factor) for side in self.inside.shape], "edge")
         size = padded.shape[1] // factor, padded.shape[0] // factor
         small = cv2.resize(padded.astype("float32"), size, interpolation=cv2.INTER_AREA)

@@ -9,6 +9,7 @@ from deeptrack_e2e.data.detections import Detections
 from deeptrack_e2e.data.edges import components
 from deeptrack_e2e.data.protocols import Decisions, Linker, LinkerSettings
 from deeptrack_e2e.runtime.parallel import on_threads
+from deeptrack_e2e.runtime.progress import progress_bar
 from deeptrack_e2e.runtime.windows import DetectionStore
 
 
@@ -31,7 +32,11 @@ class Linked:
 
 
 def link_windows(
-    store: DetectionStore, linker: Linker, settings: LinkerSettings, threads: int | None = None
+    store: DetectionStore,
+    linker: Linker,
+    settings: LinkerSettings,
+    threads: int | None = None,
+    progress: bool = False,
 ) -> Iterator[Linked]:
     """Link every window, in parallel, and carry the tracks from each into the next."""
 
@@ -39,9 +44,15 @@ def link_windows(
         detections = store.read(window[0])
         return detections, linker.link(detections, settings), *window[1:]
 
+    def decided_windows() -> Iterator[tuple[Detections, Decisions, range, slice]]:
+        with progress_bar("linking", len(store), "point", progress) as advance:
+            for window in on_threads(decide, store.windows(settings.margin), threads):
+                advance(window[3].stop - window[3].start)
+                yield window
+
     # The video's rows at which tracks ended in earlier windows, and their ids.
     loose, loose_ids, count = np.empty(0, int), np.empty(0, int), 0
-    for detections, decided, video_rows, core in on_threads(decide, store.windows(settings.margin), threads):
+    for detections, decided, video_rows, core in decided_windows():
         rows = core.start + np.flatnonzero(decided.kept[core])
         ids, near = np.zeros(len(detections), int), loose >= video_rows.start
         ids[loose[near] - video_rows.start] = loose_ids[near]

@@ -17,7 +17,7 @@ from qtpy.QtWidgets import (
 
 from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.errors import InputError
-from deeptrack_e2e.linking.lineage.parents import LINEAGES
+from deeptrack_e2e.linking.lineage import LINEAGES
 from deeptrack_e2e.napari.inputs import Input
 from deeptrack_e2e.napari.jobs import JobBar
 from deeptrack_e2e.napari.layers import Scene, add_layers, rings

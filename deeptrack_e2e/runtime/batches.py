@@ -8,7 +8,6 @@ from itertools import batched, chain
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
 from deeptrack_e2e.data.detections import Detections
 from deeptrack_e2e.data.protocols import Detector, DetectorSettings
@@ -17,6 +16,7 @@ from deeptrack_e2e.data.video import Frames, Timeline
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.io.video import open_video
 from deeptrack_e2e.runtime.parallel import in_order, on_threads
+from deeptrack_e2e.runtime.progress import progress_bar
 
 BATCHES_A_TASK = 32
 
@@ -55,12 +55,9 @@ def detect_all(
         )
         futures = (workers.client.submit(_detect_in_file, *job, chunk, pure=False) for chunk in chunks)
         pieces = chain.from_iterable(in_order(futures, 2 * workers.slots + 1))
-    hidden = None if workers.progress is True else True  # None hides it outside a terminal.
-    with tqdm(
-        desc=video.name, total=len(video), unit="frame", disable=hidden, delay=1, mininterval=0.5
-    ) as bar:
+    with progress_bar(video.name, len(video), "frame", workers.progress is True) as advance:
         for piece, batch in zip(pieces, batches, strict=True):
-            bar.update(len(batch))
+            advance(len(batch))
             if callable(workers.progress):
                 workers.progress(batch.stop, len(video))
             yield piece

@@ -3,9 +3,8 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, islice
 from typing import Any
-
-import cv2
 
 _MAX_THREADS = 8
 
@@ -29,7 +28,13 @@ def on_threads[Result](
     work: Callable[[Any], Result], jobs: Iterable[Any], threads: int | None = None
 ) -> Iterator[Result]:
     """`map` on every core. The jobs are drawn in the caller's thread, so reading overlaps with working."""
-    # OpenCV's count respects the limits of a container or a cluster's job.
-    threads = threads or min(cv2.getNumberOfCPUs(), _MAX_THREADS)
+    rest = iter(jobs)
+    if len(first := list(islice(rest, 2))) < 2:
+        yield from map(work, first)
+        return
+    import cv2  # Its count respects the limits of a container or a cluster's job.
+
+    jobs, threads = chain(first, rest), threads or min(cv2.getNumberOfCPUs(), _MAX_THREADS)
+    del first
     with ThreadPoolExecutor(threads) as pool:
         yield from in_order((pool.submit(work, job) for job in jobs), threads)

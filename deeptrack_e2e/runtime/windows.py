@@ -10,6 +10,8 @@ from deeptrack_e2e.data.store import Store
 
 # A window has at least this many detections, and this many times the frames of its two margins.
 WINDOW_POINTS, WINDOW_MARGINS = 25_000, 2
+# Windows grow up to this many times, as long as there are this many.
+_LARGER, _FEWEST_WINDOWS = 3, 8
 _RUNS, _RUN_FRAMES = 3, 12
 
 
@@ -61,10 +63,15 @@ class DetectionStore:
     def windows(self, margin: int) -> Iterator[tuple[range, range, slice]]:
         """Each window's pieces with their margins, its rows in the video, and its own rows among those."""
         start, count = 0, len(self._spans)
+        # The margins are linked twice, which counts for less in larger windows.
+        size = np.clip(len(self) // _FEWEST_WINDOWS, WINDOW_POINTS, _LARGER * WINDOW_POINTS)
         while start < count:
-            filled = np.searchsorted(self._starts, self._starts[start] + WINDOW_POINTS)
-            lasting = np.searchsorted(self._first, self._first[start] + 2 * WINDOW_MARGINS * margin)
-            stop = int(max(filled, lasting, start + 1))
+            filled = np.searchsorted(self._starts, self._starts[start] + size)
+            # A short, crowded video is halved, for the sake of a second core.
+            frames = min(
+                2 * WINDOW_MARGINS * margin, max((self._last[-1] - self._first[0] + 1) / 2, 2 * margin)
+            )
+            stop = int(max(filled, np.searchsorted(self._first, self._first[start] + frames), start + 1))
             if stop >= count or len(self) - self._starts[stop] < WINDOW_POINTS:
                 stop = count
             pieces = self._around(range(start, stop), margin)

@@ -14,7 +14,7 @@ from deeptrack_e2e.data.video import Frames, Video
 from deeptrack_e2e.detection.cells.segmentation import Maps
 from deeptrack_e2e.detection.cells.size import find_cell_diameter
 from deeptrack_e2e.detection.masks import detections_of
-from deeptrack_e2e.linking.lineage.budding import NECK
+from deeptrack_e2e.linking.lineage import NECK
 from deeptrack_e2e.preprocessing.rescaling import (
     contrast_above_noise,
     flat_planes,

@@ -7,10 +7,9 @@ from scipy.special import expit
 from deeptrack_e2e.data.edges import successive_rows
 from deeptrack_e2e.data.neighbours import nearest
 from deeptrack_e2e.errors import InputError
+from deeptrack_e2e.linking.lineage import NECK
 from deeptrack_e2e.linking.stage import stage_offsets
 
-# Columns that a model of yeast may lend: the direction in which it sees each cell's neck.
-NECK = ("neck_y", "neck_x")
 CANDIDATES = 7
 # A bud is followed through up to this many of its first frames.
 WATCHED = 12

@@ -13,8 +13,6 @@ from deeptrack_e2e.linking.lineage.division import divisions_of_points
 from deeptrack_e2e.linking.overlap.families import by_outlines
 from deeptrack_e2e.linking.overlap.relinking import Limits
 
-LINEAGES = ("none", "division", "budding")
-
 
 def with_lineage(
     tracks: TrackGraph, lineage: str, view: FieldOfView, limits: Limits, keep_ids: bool = False

@@ -5,13 +5,47 @@ a death). A link is in one of the motion's modes, and tends to be in that of the
 Each sweep carries the evidence one frame further in both directions.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
-from scipy.sparse import sparray
 
 from deeptrack_e2e.linking.edges import Edges
 from deeptrack_e2e.linking.motion.points import Points
+
+# With fewer pairs of links, a sparse matrix saves less time than it takes to load.
+_MANY_PAIRS = 20_000
+
+
+@dataclass(frozen=True)
+class Turns:
+    """How well the steps of successive links agree, among `count` links. `earlier` is in order."""
+
+    earlier: np.ndarray
+    later: np.ndarray
+    agreement: np.ndarray
+    count: int
+
+    def onward(self, values: np.ndarray) -> np.ndarray:
+        """For each link, the sum of the values of those before it, by their agreement."""
+        if len(self.later) > _MANY_PAIRS:
+            return values @ self._matrix
+        return np.bincount(self.later, self.agreement * values[self.earlier], self.count)
+
+    def back(self, values: np.ndarray) -> np.ndarray:
+        """The same of those after it."""
+        if len(self.later) > _MANY_PAIRS:
+            return self._matrix @ values
+        return np.bincount(self.earlier, self.agreement * values[self.later], self.count)
+
+    @cached_property
+    def _matrix(self) -> Any:
+        from scipy.sparse import csr_array
+
+        starts = np.append(0, np.cumsum(np.bincount(self.earlier, minlength=self.count)))
+        return csr_array((self.agreement, self.later, starts), shape=(self.count, self.count))
 
 
 @dataclass(frozen=True)
@@ -24,8 +58,7 @@ class Weights:
         clutter: For each point, a factor on the weight of its being false.
         shares: How common each mode is, (K,).
         stay: The probability that a link takes over the mode of the one before it.
-        turns: For successive links in the last mode, how well their steps agree, (E, E), the
-            later link as the row. None where no mode has a direction.
+        turns: Those of the last mode. None where no mode has a direction.
     """
 
     link: np.ndarray
@@ -34,7 +67,7 @@ class Weights:
     clutter: np.ndarray
     shares: np.ndarray
     stay: float
-    turns: sparray | None
+    turns: Turns | None
 
 
 class Beliefs:
@@ -63,12 +96,12 @@ class Beliefs:
         """Pass the messages on, then bring the probabilities up to date."""
         w, source, target = self.weights, self.edges.source, self.edges.target
         shares = w.shares[:, None]
-        reverse = None if w.turns is None else w.turns.T
+        onward, reverse = self._turns()
         self._absence = w.clutter * np.maximum(1 - self._presence, 0) / self._presence
         for _ in range(times):
             self._weigh_hypotheses()
             arriving, leaving = self.forward * w.link, self.backward * w.link
-            self.forward, entering = self._send(arriving, target, leaving, source, w.birth, w.death, w.turns)
+            self.forward, entering = self._send(arriving, target, leaving, source, w.birth, w.death, onward)
             # Time runs backwards by the same rule once the modes' shares have changed sides.
             arriving, leaving = leaving * shares, self.forward * w.link / shares
             backward, exiting = self._send(arriving, source, leaving, target, w.death, w.birth, reverse)
@@ -88,10 +121,14 @@ class Beliefs:
     def in_context(self) -> np.ndarray:
         """The weight of each link in each mode, given the links before and after it, and not its rivals."""
         w, source, target = self.weights, self.edges.source, self.edges.target
-        shares, reverse = w.shares[:, None], None if w.turns is None else w.turns.T
-        before, entering = self._offer(self.forward * w.link, target, source, w.birth, w.turns)
+        shares, (onward, reverse) = w.shares[:, None], self._turns()
+        before, entering = self._offer(self.forward * w.link, target, source, w.birth, onward)
         after, exiting = self._offer(self.backward * w.link * shares, source, target, w.death, reverse)
         return before / entering[source] * w.link * (after / exiting[target]) / shares
+
+    def _turns(self) -> tuple[Callable[[np.ndarray], np.ndarray] | None, ...]:
+        turns = self.weights.turns
+        return (turns.onward, turns.back) if turns else (None, None)
 
     def _send(
         self,
@@ -101,7 +138,7 @@ class Beliefs:
         leaves_from: np.ndarray,
         start: np.ndarray,
         end: np.ndarray,
-        turns: sparray | None,
+        turns: Callable[[np.ndarray], np.ndarray] | None,
     ) -> tuple[np.ndarray, np.ndarray]:
         """The message from each point to each edge that leaves it, and each point's weight of ways in."""
         offer, entering = self._offer(arriving, arrives_at, leaves_from, start, turns)
@@ -117,7 +154,7 @@ class Beliefs:
         arrives_at: np.ndarray,
         leaves_from: np.ndarray,
         start: np.ndarray,
-        turns: sparray | None,
+        turns: Callable[[np.ndarray], np.ndarray] | None,
     ) -> tuple[np.ndarray, np.ndarray]:
         """The same, before the edges that leave a point compete."""
         w = self.weights
@@ -126,7 +163,7 @@ class Beliefs:
         fresh = (1 - w.stay) * linked + start
         offer = (w.stay * arrived + w.shares[:, None] * fresh).take(leaves_from, axis=1)
         if turns is not None:
-            offer[-1] = w.stay * (turns @ arriving[-1]) + w.shares[-1] * fresh[leaves_from]
+            offer[-1] = w.stay * turns(arriving[-1]) + w.shares[-1] * fresh[leaves_from]
         return offer, linked + start
 
     def _weigh_hypotheses(self) -> None:

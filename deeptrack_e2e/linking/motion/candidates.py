@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from deeptrack_e2e.data.neighbours import by_frame, nearest
+from deeptrack_e2e.data.neighbours import FrameTree, by_frame, within
 from deeptrack_e2e.linking.edges import Edges
 from deeptrack_e2e.linking.motion.points import Points, Similarity
 
@@ -17,18 +17,17 @@ def nearest_pairs(
     frame, start = points.frame[sources], points.position.take(sources, axis=0)
     later = points.frame[targets], points.position.take(targets, axis=0)
     flow = points.flow.take(sources, axis=0)
-    expected, pieces = start + flow, []
+    expected, pieces, everyone = start + flow, [], FrameTree(points.frame, points.position)
     for gap, reach in reaches.items():
         if gap > 1 and points.deformation:
             expected = expected + points.deformation.at(frame + gap - 1, expected)
         elif gap > 1 and flow.any():
             # An unseen object goes on with whatever is next to it.
-            carrier = nearest(points.frame, points.position, frame + gap - 1, expected, 1)[:, 0]
+            carrier = everyone.nearest(frame + gap - 1, expected, 1)[:, 0]
             flow[carrier < len(points)] = points.flow[carrier[carrier < len(points)]]
             expected = expected + flow
-        found = nearest(*later, frame + gap, expected, NEIGHBOURS, reach)
-        source, rank = np.nonzero(found < len(targets))
-        target = targets[found[source, rank]]
+        source, found = within(*later, frame + gap, expected, NEIGHBOURS, reach)
+        target = targets[found]
         step = points.position.take(target, axis=0) - expected.take(source, axis=0)
         pieces.append(Edges(sources[source], target, np.full(len(source), gap), step))
     return Edges.concatenate(pieces)

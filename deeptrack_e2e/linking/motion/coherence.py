@@ -1,6 +1,7 @@
 """Tissue that deforms: each point's step, as its neighbours' steps predict it."""
 
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 
@@ -13,26 +14,35 @@ _ROUNDS = 12
 # Neighbours move together if they explain some of the steps, and most of what is not noise. Cells that push
 # each other share less than that, and are followed better by registration.
 _SOME, _MOST = 0.1, 0.5
+# Steps within this share of the distance to the second neighbour are no chance matches, which reach 0.6.
+_SHORT = 0.4
+# The log likelihood that a flow may gain in a frame by chance.
+_CHANCE = 5.0
 # In spacings. A flow that changes less than this in a round has settled.
 _SETTLED = 0.04
 # In spacings. Trusting the flow further would break tracks where it bends, and tell no objects apart.
 _LEAST_ERROR = 0.012
 
 
-def is_coherent(points: Points) -> bool:
-    """Whether neighbours' steps say most of what a point's own `flow` and a drift don't, but for noise."""
+def coherence(points: Points) -> Literal["none", "smooth", "unclear"]:
+    """What neighbours share of their steps, besides their `flow`.
+
+    It is "smooth" if they explain most of them but for noise, and by more than a drift.
+    """
     # Matches that were chosen by the flow would confirm any, so these are not made again.
     matches = _Matches(points, np.flatnonzero(points.presence() > 0.5))
     if not matches.known.any():
-        return False
+        return "unclear"
     matches.refit(np.arange(len(matches.flow)))
+    if _is_still(matches):
+        return "none"
     tissue, known, given = matches.tissue, np.flatnonzero(matches.known), points.flow[matches.rows]
     step, flow = tissue.step - given, matches.flow - given
     for _, rows in by_frame(tissue.frame, known):
         drift = np.median(step[rows], axis=0)
         step[rows], flow[rows] = step[rows] - drift, flow[rows] - drift
     share = explained(flow[known], step[known])
-    return share > _SOME and (1 - share) * (1 - _noise_share(matches)) < 1 - _MOST
+    return "smooth" if share > _SOME and (1 - share) * (1 - _noise_share(matches)) < 1 - _MOST else "unclear"
 
 
 def with_local_flow(points: Points) -> Points:
@@ -94,6 +104,23 @@ class _Matches:
         fitted = self.tissue.flow(self.tissue.position[active], self.near[active])
         change, self.flow[active] = squares(fitted - self.flow[active]), fitted
         return change
+
+
+def _is_still(matches: _Matches) -> bool:
+    """Whether matches are short in every part of every frame, and have no direction in common."""
+    tissue, known = matches.tissue, np.flatnonzero(matches.known)
+    spacing = np.median(squares(tissue.position.take(matches.near[:, 1], 0, mode="clip") - tissue.position))
+    length, around = squares(tissue.step), tissue.misfit_around(matches.near)
+    for _, rows in by_frame(tissue.frame, known):
+        before, left = length[rows].sum() + 1e-12, tissue.misfit[rows].sum() + 1e-12
+        gain = len(rows) * tissue.step.shape[1] / 2 * np.log(before / left)
+        if (
+            gain > _CHANCE
+            or np.median(length[rows]) > _SHORT**2 * spacing
+            or around[rows].max() > spacing / 4
+        ):
+            return False
+    return True
 
 
 def _noise_share(matches: _Matches) -> float:

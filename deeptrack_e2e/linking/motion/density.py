@@ -43,7 +43,7 @@ class Occupancy:
     ) -> np.ndarray:
         """The density around each point, over that of the `usual` number spread evenly over a `volume`."""
         place = (position - self.low) / self.cell
-        near = (np.abs(place - _CELLS / 2) < _CELLS / 2 + 1).all(axis=1)
+        near = np.logical_and.reduce([np.abs(axis - _CELLS / 2) < _CELLS / 2 + 1 for axis in place.T])
         concentration = np.maximum(near * self.shares[_index(place)] * volume / self.cell.prod(), 1)
         excess = np.log(_count_nearby(frame, weight) / usual * concentration)
         return np.exp(excess * np.clip(np.abs(excess) / _CHANCE - 1, 0, 1))
@@ -55,6 +55,12 @@ def _index(place: np.ndarray) -> tuple[np.ndarray, ...]:
 
 def _count_nearby(frame: np.ndarray, weight: np.ndarray) -> np.ndarray:
     """The mean number of objects in the frames around each point's that have any."""
-    first, stop = np.searchsorted(frame, frame - _FRAMES), np.searchsorted(frame, frame + _FRAMES, "right")
-    total, seen = np.append(0, np.cumsum(weight)), np.cumsum(np.diff(frame, prepend=frame[0]) > 0)
-    return np.maximum((total[stop] - total[first]) / (seen[stop - 1] - seen[first] + 1), 1)
+    starts = np.flatnonzero(np.diff(frame, prepend=frame[0] - 1))
+    frames, total = frame[starts], np.append(0, np.cumsum(np.add.reduceat(weight, starts)))
+    first, stop = (
+        np.searchsorted(frames, frames - _FRAMES),
+        np.searchsorted(frames, frames + _FRAMES, "right"),
+    )
+    return np.maximum((total[stop] - total[first]) / (stop - first), 1).repeat(
+        np.diff(starts, append=len(frame))
+    )

@@ -14,7 +14,7 @@ from deeptrack_e2e.linking.motion.model import FactorGraph, MotionModel
 from deeptrack_e2e.linking.motion.points import Points
 from deeptrack_e2e.linking.motion.steps import Motion
 
-SAMPLE_POINTS = 3000
+SAMPLE_POINTS, LARGEST_SAMPLE = 3000, 10_000
 RUN_FRAMES = 8
 LONGEST_MEMORY = 6
 
@@ -28,7 +28,7 @@ def fit(
     diameter: float | None,
 ) -> MotionModel:
     """Estimate what was not given, by expectation maximisation on a sample of the frames."""
-    sample = sample_of(points)
+    sample = _cropped(sample_of(points))
     points = sample[plausible(sample)]
     birth_death = BirthDeath.prior(LONGEST_MEMORY if memory is None else memory)
     model = MotionModel(
@@ -71,6 +71,18 @@ def sample_of(points: Points) -> Points:
         more = max(RUN_FRAMES - 1 - (last - first), 0)
         chosen[points.rows_between(first - more // 2, last + (more + 1) // 2)] = True
     return points.excerpt(np.flatnonzero(chosen))
+
+
+def _cropped(points: Points) -> Points:
+    """The middle of a crowd of which a few frames are already more than the fit needs."""
+    rows = np.flatnonzero(plausible(points))
+    if len(rows) <= LARGEST_SAMPLE:
+        return points
+    middle = points.position[points.central(rows, LARGEST_SAMPLE // 2)]
+    low, high = middle.min(axis=0), middle.max(axis=0)
+    inside = ((points.position >= low) & (points.position <= high)).all(axis=1)
+    inside[points.hypotheses[:, 1:]] = inside[points.hypotheses[:, :1]]
+    return replace(points[inside], corners=(low, high))
 
 
 def _first_motion(points: Points, diameter: float | None) -> Motion:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from deeptrack_e2e.data.neighbours import nearest
+from deeptrack_e2e.data.neighbours import within
 from deeptrack_e2e.linking.motion.model import FactorGraph
 from deeptrack_e2e.linking.motion.points import Points
 
@@ -35,9 +35,8 @@ def needed(points: Points, first: FactorGraph) -> np.ndarray:
     )
     frame, position = points.frame[doubtful], points.position.take(doubtful, axis=0)
     furthest = np.sqrt(reach.max(initial=0) ** 2 + 9 * points.noise.max())
-    found = nearest(frame, position, sure.frame[caller] + ahead, expected, CALLED, furthest)
-    call, rank = np.nonzero(found < len(doubtful))
-    called = doubtful[found[call, rank]]
+    call, found = within(frame, position, sure.frame[caller] + ahead, expected, CALLED, furthest)
+    called = doubtful[found]
     squared = ((points.position[called] - expected[call]) ** 2).sum(axis=1)
     chosen[called[squared < reach[call] ** 2 + 9 * points.noise[called]]] = True
     return _whole_hypotheses(points, chosen)

@@ -140,6 +140,17 @@ class Points:
             self, hypotheses=hypotheses, **{name: getattr(self, name).take(rows, axis=0) for name in columns}
         )
 
+    def central(self, rows: np.ndarray, count: int) -> np.ndarray:
+        """The `count` of some rows that lie in the smallest box around the middle of all points."""
+        if len(rows) <= count:
+            return rows
+        distance = np.maximum.reduce(list(np.abs(self.position.take(rows, axis=0) - self._middle).T))
+        return rows[np.sort(np.argpartition(distance, count)[:count])]
+
+    @cached_property
+    def _middle(self) -> np.ndarray:
+        return np.median(self.position[:: len(self) // 2000 + 1], axis=0)
+
     def alone(self, rows: np.ndarray) -> Points:
         """Some points that stand by themselves, whatever hypothesis they are of."""
         return replace(self, hypotheses=self.hypotheses[:0], score=self.presence())[rows]

@@ -4,10 +4,9 @@ from dataclasses import dataclass, replace
 from math import gamma
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from deeptrack_e2e.linking.edges import Edges
-from deeptrack_e2e.linking.motion.belief_propagation import Beliefs
+from deeptrack_e2e.linking.motion.belief_propagation import Beliefs, Turns
 from deeptrack_e2e.linking.motion.points import Points
 
 # The prior share of slow, ordinary, fast, far-going and directed objects.
@@ -75,7 +74,7 @@ class Motion:
         density = np.exp(-0.5 * steps.squared / variance) / (2 * np.pi * variance) ** (steps.axes / 2)
         return density + self._jumps(steps) if self.jumping else density
 
-    def turns(self, steps: Steps) -> csr_array | None:
+    def turns(self, steps: Steps) -> Turns | None:
         """For successive directed steps, their joint density over the product of their own."""
         if self.persistence is None:
             return None
@@ -85,8 +84,7 @@ class Motion:
         together = steps.product / (deviation[a] * deviation[b]) - rho * (squared[a] + squared[b]) / 2
         exponent = rho * together / (1 - rho**2)
         agreement = np.exp(np.minimum(exponent, 30)) / (1 - rho**2) ** (steps.axes / 2)
-        starts = np.searchsorted(a, np.arange(len(variance) + 1))
-        return csr_array((agreement, b, starts), shape=(len(variance),) * 2).T
+        return Turns(a, b, agreement, len(variance))
 
     def refitted(self, steps: Steps, beliefs: Beliefs) -> Motion:
         """One step of expectation maximisation, from the links between neighbouring frames."""
@@ -110,7 +108,7 @@ class Motion:
         assert w.turns is not None
         arriving, leaving = (beliefs.forward * w.link).take(a, 1), (beliefs.backward * w.link).take(b, 1)
         same = w.stay * arriving * leaving
-        same[-1] *= w.turns.data
+        same[-1] *= w.turns.agreement
         redrawn = (1 - w.stay) * arriving.sum(axis=0) * (w.shares @ leaving)
         scale = 1 / beliefs.total[beliefs.edges.target[a]]
         stayed = same.sum(axis=0) @ scale

@@ -14,7 +14,7 @@ from deeptrack_e2e.data.spec import CellSpec
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.layers.blocks import Tensor, ops, register
 from deeptrack_e2e.layers.toroidal import PADDINGS
-from deeptrack_e2e.linking.lineage.parents import LINEAGES
+from deeptrack_e2e.linking.lineage import LINEAGES
 from deeptrack_e2e.linking.symmetric.local_tracks import PLACES, STATE
 from deeptrack_e2e.linking.symmetric.similarity import check_tracking_range
 from deeptrack_e2e.models.base import Graphs, Tracker, check_keywords
