@@ -1,15 +1,20 @@
 """From frames to the graph network's input."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from deeptrack_e2e import InputError
+from deeptrack_e2e import Detections, InputError
+from deeptrack_e2e.detection.graph import subgraphs
 from deeptrack_e2e.detection.graph.apr import image_graph
+from deeptrack_e2e.detection.graph.detector import LOCATE_INPUTS, GraphDetector, supernodes_in
 from deeptrack_e2e.detection.graph.supernodes import Wiring
 from deeptrack_e2e.models.gnn.losses import match
 from deeptrack_e2e.preprocessing.apr import APR
+from deeptrack_e2e.runtime.network import zoo_network
 from deeptrack_e2e.simulate._deeptrack import dt
 from deeptrack_e2e.simulate.positions import positioned
 
@@ -52,6 +57,42 @@ def test_pairs_grow_linearly_and_stay_within_the_window():
     source, target = WIRING.pairs(np.random.default_rng(0).uniform(0, 99, (2500, 2)), frame).T
     assert set(frame[source] - frame[target]) == {-2, -1, 1, 2}
     assert len(source) == 10 * 500 * 8
+
+
+def watched(network, graph, edges):
+    """The network, with the number of edges of each run of one of its graphs, which take them as `edges`."""
+    sizes = []
+
+    def run(*arrays):
+        sizes.append(len(arrays[edges]))
+        return network.graphs[graph](*arrays)
+
+    return replace(network, graphs=network.graphs | {graph: run}), sizes
+
+
+def test_supernodes_are_located_in_small_parts_as_in_the_whole_graph(draw, monkeypatch):
+    monkeypatch.setattr(subgraphs, "MOST_EDGES", 12_000)
+    places = np.random.default_rng(0).uniform(0, 128, (2, 70, 2))
+    inputs = WIRING.inputs(frames := draw(places, (128, 128), contrast=40) - 100)
+    whole = zoo_network("gnn-mie").graphs["locate"](*(inputs[name] for name in LOCATE_INPUTS))
+    network, sizes = watched(zoo_network("gnn-mie"), "locate", 1)
+    found = supernodes_in(frames[..., None], network, WIRING)
+    assert 0 < max(sizes) < len(inputs["edges"]) / 3
+    for name in ("position", "key", "uncertainty"):
+        np.testing.assert_allclose(found[name][:, 0], whole[name], atol=1e-4)
+    np.testing.assert_allclose(found["count"][:, 1], whole["certainty"], atol=1e-4)
+
+
+def test_links_are_scored_in_small_parts_as_in_the_whole_graph(monkeypatch):
+    rng, frame = np.random.default_rng(0), np.arange(40).repeat(30)
+    place, state = rng.uniform(0, 99, (1200, 2)), rng.normal(size=(1200, 4, 32)).astype("float32")
+    points = Detections(frame, place, rng.uniform(0.1, 1, 1200), features={"place": place, "state": state})
+    network, sizes = watched(zoo_network("gnn-mie"), "relate", 3)
+    pairs = np.arange(1170), np.arange(30, 1200)
+    whole = GraphDetector(network).similarity(points, True)(*pairs)
+    monkeypatch.setattr(subgraphs, "MOST_EDGES", 15_000)
+    np.testing.assert_allclose(GraphDetector(network).similarity(points, True)(*pairs), whole, atol=1e-4)
+    assert max(sizes[1:]) <= 15_000 < sizes[0]
 
 
 @pytest.mark.parametrize(

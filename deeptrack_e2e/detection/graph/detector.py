@@ -1,17 +1,19 @@
 """How the graph network finds particles and scores their links."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from deeptrack_e2e.data.detections import Detections
 from deeptrack_e2e.data.spec import GraphSpec
 from deeptrack_e2e.data.video import Frames, Video
+from deeptrack_e2e.detection.graph.subgraphs import Incoming, Subgraph, in_parts
 from deeptrack_e2e.detection.graph.supernodes import Wiring
 from deeptrack_e2e.detection.particles.candidates import Found
 from deeptrack_e2e.detection.particles.detector import ParticleDetector, ParticleSettings
 from deeptrack_e2e.linking.motion.points import Similarity
-from deeptrack_e2e.runtime.network import Network
+from deeptrack_e2e.runtime.network import Graph, Network
 
 # What the `locate` graph takes of `Wiring.inputs`, in order.
 LOCATE_INPUTS = ("nodes", "edges", "supernodes", "spokes", "nearest", "shape")
@@ -51,7 +53,7 @@ class GraphDetector(ParticleDetector):
         position, time = detections.features["place"], detections.frame - detections.frame[:1]
         places, score = np.c_[time, position].astype("float32"), detections.score.astype("float32")
         pairs = self.wiring.pairs(position, time)
-        keys = self.network.graphs["relate"](detections.features["state"], score, places, pairs)["key"]
+        keys = _related(self.network.graphs["relate"], detections.features["state"], score, places, pairs)
         if with_motion:
             # The fitted motion says how likely the step is, and that must count only once.
             places = places * np.array([1, 0, 0], "float32")
@@ -68,13 +70,47 @@ class GraphDetector(ParticleDetector):
 def supernodes_in(frames: np.ndarray, network: Network, wiring: Wiring) -> Found:
     """What `PointTracker.detect` describes, for frames (F, H, W, 1). A supernode is never two objects."""
     inputs = wiring.inputs(frames[..., 0])
-    located = network.graphs["locate"](*(inputs[name] for name in LOCATE_INPUTS))
+    located = _located(network.graphs["locate"], inputs)
     certainty = located.pop("certainty")
     hypotheses = located | _profile(inputs, located["position"])
     return {name: values[:, None] for name, values in hypotheses.items()} | {
         "frame": inputs["frame"][:, 0],
         "count": np.c_[1 - certainty, certainty],
     }
+
+
+def _located(locate: Graph, inputs: Found) -> Found:
+    """Nodes that no supernode depends on, which in a sparse frame are most, are left out."""
+    nodes, supernodes = inputs["nodes"], inputs["supernodes"]
+    edges, spokes = Incoming(inputs["edges"], len(nodes)), Incoming(inputs["spokes"], len(supernodes))
+
+    def run(own: np.ndarray, part: Subgraph) -> Found:
+        node, owner = spokes.to(own).T
+        joined = np.c_[part.index(node), np.searchsorted(own, owner)].astype("int32")
+        near = inputs["nearest"][part.nodes]
+        return locate(nodes[part.nodes], part.edges, supernodes[own], joined, near, inputs["shape"])
+
+    # A key has an entry for each block, and a block has two rounds.
+    rounds = 2 * run(none := np.empty(0, int), edges.around(none, 0))["key"].shape[1]
+    places = np.c_[inputs["frame"] * inputs["shape"].max(), supernodes[:, :2]]
+    return in_parts(run, places, lambda own: edges.around(spokes.to(own)[:, 0], rounds))
+
+
+def _related(
+    relate: Graph, state: np.ndarray, score: np.ndarray, places: np.ndarray, pairs: np.ndarray
+) -> np.ndarray:
+    """The keys of the link head. Every block but the last is a round of attention."""
+
+    def run(own: np.ndarray, part: Subgraph) -> Found:
+        keys = relate(state[part.nodes], score[part.nodes], places[part.nodes], part.edges)["key"]
+        return {"key": keys[part.index(own)]}
+
+    # In units of a typical pair's offset, so that parts are as compact in time as in space.
+    some = pairs[:: len(pairs) // 1000 + 1]
+    unit = np.abs(places[some[:, 0]] - places[some[:, 1]]).sum(axis=0) + 1
+    return in_parts(
+        run, places / unit, partial(Incoming(pairs, len(state)).around, rounds=state.shape[1] - 1)
+    )["key"]
 
 
 def _profile(inputs: dict[str, np.ndarray], position: np.ndarray) -> Found:
