@@ -27,10 +27,13 @@ _POSITIVE = click.FloatRange(0, min_open=True)
 @click.option("--add", metavar="NAME", multiple=True, help="An analysis, beside those that fit the data.")
 @click.option("--only", metavar="NAME", multiple=True, help="An analysis, in place of those that fit.")
 @click.option("--pixel-size", type=float, show_default="the file's", help="A pixel's side in µm.")
+@click.option(
+    "--voxel-depth", type=float, show_default="the file's", help="The distance between slices in µm."
+)
 @click.option("--fps", type=float, show_default="the file's", help="Frames a second.")
 @click.option("--interval", metavar="TIME", help="The time between frames, such as 50ms or 10min.")
 @click.option("--min-length", type=int, help="Keep tracks with this many points.")
-@click.option("--min-size", type=float, help="Keep tracks with this area or diameter, in pixels, or more.")
+@click.option("--min-size", type=float, help="Keep tracks with this size in pixels or voxels, or more.")
 @click.option("--max-size", type=float, help="The same, or less.")
 @click.option("--min-score", type=float, help="Keep tracks with this mean score.")
 @click.option("--roi", metavar="Y0:Y1,X0:X1|MASK", help="Keep tracks in a box, or an image of a region.")
@@ -98,7 +101,9 @@ def _options(given: dict[str, Any]) -> Options:
 
     filters = Filters(**{field.name: given.pop(field.name) for field in fields(Filters)})
     calibration = {
-        name: value for name in ("pixel_size", "fps", "interval") if (value := given.pop(name)) is not None
+        name: value
+        for name in ("pixel_size", "voxel_depth", "fps", "interval")
+        if (value := given.pop(name)) is not None
     }
     return Options(filters=filters, calibration=calibration, **given)
 

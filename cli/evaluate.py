@@ -34,6 +34,9 @@ _PATH = click.Path(path_type=Path)
     show_default="the other side's",
     help="In µm, for a side with a unit of length.",
 )
+@click.option(
+    "--voxel-depth", type=float, show_default="either side's", help="The distance between slices in µm."
+)
 @click.option("--border/--no-border", default=True, help="Count the masks of tracks that reach the edge.")
 @click.option("--boxes", is_flag=True, help="Compute HOTA from the overlap of bounding boxes.")
 @click.option("--ctc/--no-ctc", default=True, help="Compute the Cell Tracking Challenge's measures.")

@@ -18,6 +18,7 @@ _MOST_PIXELS = 2**30
 @click.option("-o", "--output", type=click.Path(path_type=Path), show_default="SCENE.tif", help="The video.")
 @click.option("--frames", type=click.IntRange(1), default=100, help="Its length.")
 @click.option("--side", type=click.IntRange(32, 8192), default=512, help="Its height and width in pixels.")
+@click.option("--slices", type=click.IntRange(2, 1024), help="Makes volumes, of spots or nuclei.")
 @click.option(
     "--count", type=click.IntRange(1, 20_000), show_default="the scene's", help="The objects at its start."
 )
@@ -33,11 +34,11 @@ def simulate(name: str, output: Path | None, **changes: Any) -> None:
     import tifffile
 
     from deeptrack_e2e.io.formats import check_tracks_output
-    from deeptrack_e2e.simulate.named import with_truth
+    from deeptrack_e2e.simulate.named import VOXEL, with_truth
 
     output = output or Path(f"{name}.tif")
     table, masks = output.with_suffix(".truth.csv"), output.with_suffix(".truth.tif")
-    if changes["frames"] * changes["side"] ** 2 > _MOST_PIXELS:
+    if changes["frames"] * changes["side"] ** 2 * (changes["slices"] or 1) > _MOST_PIXELS:
         raise InputError(
             f"a simulated video has at most {_MOST_PIXELS} pixels; give fewer --frames or a smaller --side"
         )
@@ -49,7 +50,12 @@ def simulate(name: str, output: Path | None, **changes: Any) -> None:
     video, truth = with_truth(name, **{key: value for key, value in changes.items() if value is not None})
     truth.save(table)
     with atomic(output) as scratch:
-        tifffile.imwrite(scratch, video, imagej=True, metadata={"axes": "TYX"})
+        if changes["slices"]:
+            stated = {"axes": "TZYX", "unit": "um", "spacing": VOXEL.voxel_depth}
+            resolution = 1 / VOXEL.spacing["x"], 1 / VOXEL.spacing["y"]
+            tifffile.imwrite(scratch, video, imagej=True, metadata=stated, resolution=resolution)
+        else:
+            tifffile.imwrite(scratch, video, imagej=True, metadata={"axes": "TYX"})
     if truth.masks is not None:
         truth.save_masks(masks)
     log.info("Wrote %s, and its %d true tracks to %s", output, truth.count, table)

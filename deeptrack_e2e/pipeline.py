@@ -14,6 +14,7 @@ from deeptrack_e2e.data.detections import Detections
 from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.data.protocols import Detector, DetectorSettings, FieldOfView, Linker
 from deeptrack_e2e.data.video import Timeline
+from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.io.placing import in_source
 from deeptrack_e2e.linking.gaps import with_gaps_filled
 from deeptrack_e2e.linking.ids import IdLinker
@@ -40,6 +41,8 @@ class Pipeline:
 
     def run(self, video: Timeline, workers: Workers) -> TrackGraph:
         """A video's tracks, in its file's frames and pixels, with the record of the run."""
+        if video.deep and self.lineage == "budding":
+            raise InputError("buds are only found in 2D; choose with --z, or give another --lineage")
         if video.deep and not {"z", "x"} <= video.calibration.spacing.keys():
             lacking = [
                 o

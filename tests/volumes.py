@@ -38,3 +38,25 @@ class Centroids:
                 Detections.in_frame(index, ndimage.center_of_mass(light, labels, range(1, count + 1)))
             )
         return Detections.concatenate(pieces)
+
+
+VOXEL = {"pixel_size": 0.5, "voxel_depth": 1.0}
+
+
+def balls(cells, shape=(21, 64, 64), depth=2):
+    """Labels from 1 for (z in slices, y, x, radius in pixels)."""
+    labels, (z, y, x) = np.zeros(shape, "uint16"), np.indices(shape)
+    for label, (*centre, radius) in enumerate(cells, 1):
+        labels[((z - centre[0]) * depth) ** 2 + (y - centre[1]) ** 2 + (x - centre[2]) ** 2 < radius**2] = (
+            label
+        )
+    return labels
+
+
+def dividing():
+    """In frame 4, cell 1 has become 4 and 5, which lie over each other. So do 2 and 3."""
+    frames = []
+    for t in range(8):
+        family = [(10, 20, 20 + t, 8 * (t < 4)), *((z, 20, 20 + t, 6.35 * (t >= 4)) for z in (6, 14))]
+        frames.append(balls([family[0], (5, 44, 40 - t, 7), (15, 44, 33 + t, 7), *family[1:]]))
+    return np.stack(frames)

@@ -16,6 +16,10 @@ def with_levels(traces: pd.DataFrame) -> pd.DataFrame:
     """Photometry with the `level` that fits each stretch, for still spots until a neighbour comes near."""
     keys = [traces.channel, traces.particle]
     wander = traces[["y", "x"]].groupby(keys).transform("std").max(axis=1)
+    if "z" in traces:
+        wander = np.maximum(
+            wander, traces.z.groupby(keys).transform("std") * 2 * traces.aperture / traces.aperture_slices
+        )
     spoiled = (traces.crowded | traces.intensity.isna()).groupby(keys).cummax()
     usable = ~spoiled & (wander < traces.aperture / 2)
     usable &= (usable.groupby(keys).transform("sum") >= _FEWEST_POINTS) & (

@@ -31,7 +31,28 @@ def distance_to_border(tracks: TrackGraph) -> np.ndarray:
 
 
 def cut_by_border(tracks: TrackGraph) -> np.ndarray:
-    """The rows whose objects may lie partly outside the view, so that their areas are too small."""
+    """The rows whose objects may lie partly outside the view, so that their sizes are too small."""
+    return _cut_at_the_sides(tracks) | _cut_in_depth(tracks)
+
+
+def _cut_in_depth(tracks: TrackGraph) -> np.ndarray:
+    """The rows that reach the first or the last slice."""
+    shape = tracks.settings.get("shape") or (tracks.masks.shape if tracks.masks is not None else ())
+    z, volume, area = (numbers(tracks, name) for name in ("z", "volume", "area"))
+    if len(shape) < 3 or z is None or volume is None or area is None:
+        return np.zeros(len(tracks), bool)
+    # An ellipsoid is 1.5 times as thick as a cylinder of the same outline and volume.
+    inside, reach = np.minimum(z, shape[0] - 1 - z), 0.75 * volume / area.clip(min=1)
+    if tracks.masks is None:
+        return inside <= reach
+    cut = np.zeros(len(tracks), bool)
+    for row in np.flatnonzero(inside <= 3 * reach).tolist():
+        slices = tracks.masks[row].box[0]
+        cut[row] = slices.start == 0 or slices.stop == shape[0]
+    return cut
+
+
+def _cut_at_the_sides(tracks: TrackGraph) -> np.ndarray:
     area = numbers(tracks, "area")
     if area is None or not len(area):
         return np.zeros(len(tracks), bool)

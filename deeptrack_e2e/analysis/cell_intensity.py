@@ -1,8 +1,11 @@
 """The light of segmented cells in every channel."""
 
+from collections.abc import Callable
+
 import cv2
 import numpy as np
 import pandas as pd
+from scipy.ndimage import maximum_filter1d
 from scipy.spatial import KDTree
 from skimage.filters import threshold_otsu
 
@@ -25,6 +28,8 @@ def intensities(tracks: TrackGraph, units: Units, video: Video, nucleus: int | N
     """See `Tracks.intensities`."""
     if tracks.masks is None:
         raise InputError("the intensities of cells take their masks, from a cell model or from linking masks")
+    if len(tracks.masks.shape) != len(video.shape):
+        raise InputError(f"the masks don't fit the frames of {video.name}; give the video that was tracked")
     count = len(video.channels(0))
     if nucleus is not None and nucleus not in range(count):
         raise InputError(f"--nucleus is a channel from 0 to {count - 1}; got {nucleus}")
@@ -50,6 +55,13 @@ def intensities(tracks: TrackGraph, units: Units, video: Video, nucleus: int | N
 
 def _backgrounds(channels: np.ndarray, free: np.ndarray, masks: list[Mask]) -> np.ndarray:
     """(n, C): the median of the nearest patches a diameter from any mask, beyond a nucleus's cell."""
+    if free.ndim == 3:
+        middle = np.array([mask.front + len(mask.pixels) // 2 for mask in masks])
+        levels = np.empty((len(masks), len(channels)))
+        for z in np.unique(middle):
+            outlines = [masks[n].from_above() for n in np.flatnonzero(middle == z)]
+            levels[middle == z] = _backgrounds(channels[:, z], free[z], outlines)
+        return levels
     clearance = cv2.distanceTransform(free, cv2.DIST_L2, 3)[::_PATCH, ::_PATCH]
     if not masks or not clearance.any():
         return np.full((len(masks), len(channels)), np.nan)
@@ -65,18 +77,17 @@ def _measure(
     channels: np.ndarray, free: np.ndarray, mask: Mask, background: np.ndarray, nucleus: int | None
 ) -> np.ndarray:
     reach = _GAP + _RING
-    rows, columns = (slice(max(side.start - reach, 0), side.stop + reach) for side in mask.box)
-    light, inside = (
-        channels[:, rows, columns] - background[:, None, None],
-        np.zeros(free[rows, columns].shape, bool),
-    )
-    inside[Mask(mask.top - rows.start, mask.left - columns.start, mask.pixels).box] = mask.pixels
+    box = (*mask.box[:-2], *(slice(max(side.start - reach, 0), side.stop + reach) for side in mask.box[-2:]))
+    light, inside = (channels[:, *box].T - background).T, np.zeros(free[box].shape, bool)
+    inside[Mask.at(np.subtract(mask.corner, [side.start for side in box]), mask.pixels).box] = mask.pixels
     if nucleus is None:
-        core, surround = inside, (_distance(inside) <= reach) & (_distance(free[rows, columns] == 0) > _GAP)
+        core, surround = inside, (_distance(inside) <= reach) & (_distance(free[box] == 0) > _GAP)
     else:
-        marker = cv2.GaussianBlur(light[nucleus], (0, 0), 1)
+        marker = _by_slice(lambda plane: cv2.GaussianBlur(plane, (0, 0), 1), light[nucleus])
         core = inside & (marker > threshold_otsu(marker[inside]))
-        surround = inside & (_distance(core) > _GAP)
+        # The slices just above and below a nucleus hold its blur.
+        beside = maximum_filter1d(core, 3, axis=0) if core.ndim == 3 else core
+        surround = inside & (_distance(beside) > _GAP)
     own = light[:, inside]
     return np.array(
         [own.sum(axis=1), own.mean(axis=1), own.max(axis=1), background, _ratio(light, core, surround)]
@@ -84,7 +95,12 @@ def _measure(
 
 
 def _distance(region: np.ndarray) -> np.ndarray:
-    return cv2.distanceTransform((~region).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+    outside = (~region).view(np.uint8)
+    return _by_slice(lambda plane: cv2.distanceTransform(plane, cv2.DIST_L2, cv2.DIST_MASK_PRECISE), outside)
+
+
+def _by_slice(function: Callable[[np.ndarray], np.ndarray], values: np.ndarray) -> np.ndarray:
+    return function(values) if values.ndim == 2 else np.stack([function(plane) for plane in values])
 
 
 def _ratio(light: np.ndarray, core: np.ndarray, surround: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from deeptrack_e2e.analysis.columns import numbers
+from deeptrack_e2e.analysis.columns import numbers, sizes
 from deeptrack_e2e.analysis.units import Units
 from deeptrack_e2e.data.graph import TrackGraph
 
@@ -13,7 +13,7 @@ from deeptrack_e2e.data.graph import TrackGraph
 def are_cells(tracks: TrackGraph) -> bool:
     """Whether growth and descent are the question, more than motion."""
     segmented = tracks.masks is not None or "major_axis" in tracks.columns or "label" in tracks.columns
-    return numbers(tracks, "parent") is not None or (segmented and numbers(tracks, "area") is not None)
+    return numbers(tracks, "parent") is not None or (segmented and sizes(tracks) is not None)
 
 
 def suited_units(tracks: TrackGraph, **given: Any) -> Units:

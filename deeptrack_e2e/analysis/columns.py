@@ -11,6 +11,16 @@ def numbers(tracks: TrackGraph, name: str) -> np.ndarray | None:
     return values.astype(float) if values is not None and values.dtype.kind in "biuf" else None
 
 
+def size_name(tracks: TrackGraph) -> str:
+    """The column that tells how large a cell is: her volume in 3D, and else her area."""
+    return "volume" if "z" in tracks.columns and numbers(tracks, "volume") is not None else "area"
+
+
+def sizes(tracks: TrackGraph) -> np.ndarray | None:
+    """That column."""
+    return numbers(tracks, size_name(tracks))
+
+
 def filled_in(tracks: TrackGraph) -> np.ndarray:
     """Which rows were interpolated, not measured."""
     marks = numbers(tracks, "interpolated")

@@ -5,7 +5,8 @@ import pandas as pd
 
 from deeptrack_e2e.analysis.border import cut_by_border
 from deeptrack_e2e.analysis.cells import buds, families, seen_births
-from deeptrack_e2e.analysis.columns import filled_in, numbers
+from deeptrack_e2e.analysis.columns import filled_in, numbers, sizes
+from deeptrack_e2e.analysis.sizes import SizeUnit
 from deeptrack_e2e.analysis.units import Units
 from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.errors import InputError
@@ -50,7 +51,7 @@ def comparable(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _sizes(tracks: TrackGraph, table: pd.DataFrame, last: pd.Series) -> dict[str, np.ndarray]:
-    if (area := numbers(tracks, "area")) is None:
+    if (area := sizes(tracks)) is None:
         return {}
     area[filled_in(tracks) | cut_by_border(tracks)] = np.nan
     size = pd.Series(area, [tracks.columns["particle"], tracks.columns["frame"]])
@@ -64,5 +65,6 @@ def calibrated_cycles(tracks: TrackGraph, units: Units) -> pd.DataFrame:
     if numbers(tracks, "parent") is None:
         raise InputError("these tracks have no lineage; it comes from a cell model, or from --lineage")
     table = cycles(tracks, units)
-    sizes = {name: table[name] * units.area for name in ("start_size", "end_size") if name in table}
-    return table.assign(length=table.length * units.frame, **sizes).reset_index(drop=True)
+    factor = SizeUnit.of(tracks, units).factor
+    scaled = {name: table[name] * factor for name in ("start_size", "end_size") if name in table}
+    return table.assign(length=table.length * units.frame, **scaled).reset_index(drop=True)

@@ -10,7 +10,7 @@ from deeptrack_e2e.analysis.caveats import about_interval, about_motion
 from deeptrack_e2e.analysis.corrected import Corrected
 from deeptrack_e2e.analysis.drift import ENOUGH
 from deeptrack_e2e.analysis.msd import Displacements, best_last_lag, lags_to, noise_ratio
-from deeptrack_e2e.analysis.paths import Paths, in_depth, ratio
+from deeptrack_e2e.analysis.paths import Paths, about_depth, ratio
 from deeptrack_e2e.analysis.units import Units
 from deeptrack_e2e.errors import InputError
 
@@ -95,8 +95,7 @@ def diffusion(corrected: Corrected, max_lag: int | None = None) -> Diffusion:
     notes = []
     if corrected.drift and velocity is None:
         notes.append(f"Drift was not removed: it takes {ENOUGH} objects at once.")
-    if in_depth(corrected.tracks) and paths.dimensions == 2:
-        notes.append("Only y and x were used, since the spacing of z is unknown.")
+    notes += about_depth(corrected.tracks, units)
     notes += about_interval(low, high, group is not None) + about_motion(paths, by_track, last)
     return Diffusion(
         D=value,

@@ -30,7 +30,8 @@ def directions(
     first, last = paths.starts[long], (paths.starts + paths.points - 1)[long]
     way, tick = paths.position[last] - paths.position[first], paths.stride * units.frame
     net, duration = np.linalg.norm(way, axis=1), (paths.clock[last] - paths.clock[first]) * tick
-    direction = np.where(net > 0, angle(way), np.nan)
+    across = np.linalg.norm(way[:, -2:], axis=1)
+    direction = np.where(across > 0, angle(way), np.nan)
     table = {
         "particle": paths.ids[long],
         "duration": duration,
@@ -39,7 +40,7 @@ def directions(
         "velocity": ratio(net, duration) * units.pixel,
         "straightness": ratio(net, paths.total(paths.track[within], steps)[long]),
         "direction": direction,
-        "directedness": np.cos(np.radians(direction - toward)),
+        "directedness": np.cos(np.radians(angle(way) - toward)) * ratio(across, net),
     }
     return pd.DataFrame(table)
 

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 
 from deeptrack_e2e.analysis.border import distance_to_border
-from deeptrack_e2e.analysis.columns import filled_in, numbers
+from deeptrack_e2e.analysis.columns import filled_in, numbers, size_name
 from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.data.regions import in_region
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.io.selection import is_mask_file
 from deeptrack_e2e.io.video import open_labels
 
-_SIZES = ("area", "diameter", "size")
+_SIZES = ("diameter", "size")
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Filters:
 
     Attributes:
         min_length: Measured points.
-        min_size, max_size: Its median `area`, or else `diameter` or `size`.
+        min_size, max_size: Its median `volume` in 3D or `area`, or else `diameter` or `size`.
         min_score: Its mean score.
         roi: "Y0:Y1,X0:X1", or the name of a mask image, in which its median position lies.
         margin: How far all its points stay from the border.
@@ -59,7 +59,9 @@ class Filters:
         passed = each(tracks.columns["frame"]).size() >= (self.min_length or 0)
         if self.min_size is not None or self.max_size is not None:
             high = np.inf if self.max_size is None else self.max_size
-            passed &= each(_column(tracks, *_SIZES)).median().between(self.min_size or 0, high)
+            passed &= (
+                each(_column(tracks, size_name(tracks), *_SIZES)).median().between(self.min_size or 0, high)
+            )
         if self.min_score is not None:
             passed &= each(_column(tracks, "score")).mean() >= self.min_score
         if self.roi is not None:
@@ -95,7 +97,7 @@ def _in_mask(tracks: TrackGraph, path: str, position: np.ndarray) -> np.ndarray:
     if tracks.settings.get("position_unit") == "µm":
         raise InputError("a mask is in pixels, and these positions are in µm; give --roi as a box in µm")
     with open_labels(path) as image:
-        shape = tuple(tracks.settings.get("shape") or image.shape)
-        if len(image) > 1 or shape != tuple(image.shape) or (position > image.shape).any():
+        shape = tuple(tracks.settings.get("shape") or image.shape)[-2:]
+        if len(image) > 1 or image.deep or shape != tuple(image.shape) or (position > image.shape).any():
             raise InputError(f"the --roi mask {path} must be one image of the size of the tracks' frames")
         return in_region(image[0] > 0, position)

@@ -5,7 +5,7 @@ import pandas as pd
 
 from deeptrack_e2e.analysis.border import cut_by_border
 from deeptrack_e2e.analysis.cells import families
-from deeptrack_e2e.analysis.columns import filled_in, numbers
+from deeptrack_e2e.analysis.columns import filled_in, numbers, size_name
 from deeptrack_e2e.analysis.paths import Paths, ratio, timeline
 from deeptrack_e2e.analysis.units import Units
 from deeptrack_e2e.data.graph import TrackGraph
@@ -13,8 +13,8 @@ from deeptrack_e2e.data.graph import TrackGraph
 _FEWEST_FOR_GROWTH = 3
 
 
-def growth(paths: Paths, area: np.ndarray) -> dict[str, np.ndarray]:
-    """The columns `area, growth_rate, growth_rate_error`: the k of area = A exp(k t), for each frame."""
+def growth(paths: Paths, area: np.ndarray, name: str = "area") -> dict[str, np.ndarray]:
+    """The columns `name, growth_rate, growth_rate_error`: the k of size = A exp(k t), for each frame."""
     area = area[paths.rows]
     track, frame = paths.track[area > 0], paths.clock[area > 0] * float(paths.stride)
     size = np.log(area[area > 0])
@@ -29,7 +29,7 @@ def growth(paths: Paths, area: np.ndarray) -> dict[str, np.ndarray]:
     lasting = np.nan_to_num(ratio(paths.total(track[beside], misfit[beside] * misfit[beside + 1]), squared))
     lasting = lasting.clip(0, 0.9)
     error = np.sqrt(ratio(squared, (count - 2) * spread) * (1 + lasting) / (1 - lasting))
-    return {"area": paths.mean(track, area[area > 0]), "growth_rate": rate, "growth_rate_error": error}
+    return {name: paths.mean(track, area[area > 0]), "growth_rate": rate, "growth_rate_error": error}
 
 
 def census(tracks: TrackGraph) -> pd.DataFrame:
@@ -40,7 +40,7 @@ def census(tracks: TrackGraph) -> pd.DataFrame:
 
 
 def doubling_time(tracks: TrackGraph, units: Units) -> float:
-    """The frames in which the total area doubles, or NaN.
+    """The frames in which the total area or volume doubles, or NaN.
 
     From each frame to the next, the total leaves out the cells that the border cuts in either.
     """
@@ -70,7 +70,7 @@ def doubling_time(tracks: TrackGraph, units: Units) -> float:
 
 def _areas(tracks: TrackGraph, track: np.ndarray) -> np.ndarray:
     """Each row's area. One that wasn't measured lies between those of its track that were."""
-    area = tracks.columns["area"].astype(float)
+    area = tracks.columns[size_name(tracks)].astype(float)
     measured = ~filled_in(tracks) & (area > 0)
     if not measured.any():
         return np.zeros(len(area))

@@ -20,6 +20,15 @@ def in_depth(tracks: TrackGraph) -> bool:
     return depth is not None and len(np.unique(depth[np.isfinite(depth)])) > 1
 
 
+def about_depth(tracks: TrackGraph, units: Units) -> list[str]:
+    """What was done with a z whose spacing is unknown."""
+    if not in_depth(tracks) or (units.has_length and units.depth):
+        return []
+    if units.has_length:
+        return ["Only y and x were used, since the spacing of z is unknown; give --voxel-depth."]
+    return ["A step in z was taken to be one pixel; give --pixel-size and --voxel-depth."]
+
+
 def track_order(tracks: TrackGraph) -> np.ndarray:
     """The row numbers by track, and then by frame."""
     frame, particle = tracks.columns["frame"], tracks.columns["particle"]

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
-from deeptrack_e2e.analysis.columns import pixel_in
+from deeptrack_e2e.analysis.columns import numbers, pixel_in
 from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.errors import InputError
 
@@ -24,16 +24,21 @@ class Registration:
         matrix: (2, 3), which multiplies (y, x, 1).
         error: The root mean square miss of a bead that is left out of the fit, in pixels.
         beads: One row a pair: its `y, x`, and the other colour's offset `dy, dx` and `residual`.
+        depth: How far the other colour lies along z, in slices.
     """
 
     matrix: np.ndarray
     error: float
     beads: pd.DataFrame
+    depth: float = 0.0
 
     def apply[T: TrackGraph](self, tracks: T) -> T:
         """The other colour's tracks in the first one's pixels."""
         y, x = self.matrix @ np.stack([tracks.columns["y"], tracks.columns["x"], np.ones(len(tracks))])
         columns = {name: values for name, values in tracks.columns.items() if name not in ("y_um", "x_um")}
+        if self.depth and "z" in columns:
+            columns["z"] = columns["z"] - self.depth
+            columns.pop("z_um", None)
         settings = tracks.settings | {"registration": self.matrix.tolist()}
         return replace(tracks, columns=columns | {"y": y, "x": x}, settings=settings, masks=None)
 
@@ -43,9 +48,11 @@ class Registration:
 
 def register(beads: TrackGraph, other: TrackGraph) -> Registration:
     """See `Tracks.register`."""
-    fixed, moving = (
-        each.to_dataframe().groupby("particle")[["y", "x"]].mean().to_numpy() for each in (beads, other)
+    axes = list("zyx" if all(numbers(each, "z") is not None for each in (beads, other)) else "yx")
+    ours, theirs = (
+        each.to_dataframe().groupby("particle")[axes].mean().to_numpy() for each in (beads, other)
     )
+    fixed, moving = ours[:, -2:], theirs[:, -2:]
     if min(len(fixed), len(moving)) < 3:
         raise InputError("registration takes three beads or more in each colour")
     design, tree, tolerance = np.c_[moving, np.ones(len(moving))], KDTree(fixed), _TOLERANCE * pixel_in(beads)
@@ -67,7 +74,8 @@ def register(beads: TrackGraph, other: TrackGraph) -> Registration:
     table = pd.DataFrame(
         np.c_[place, moving[paired] - place, miss], columns=["y", "x", "dy", "dx", "residual"]
     )
-    return Registration(matrix, float(np.sqrt(np.mean((miss / (1 - leverage)) ** 2))), table)
+    depth = float(np.median(theirs[paired, 0] - ours[nearest[paired], 0])) if "z" in axes else 0.0
+    return Registration(matrix, float(np.sqrt(np.mean((miss / (1 - leverage)) ** 2))), table, depth)
 
 
 def _commonest_shift(fixed: np.ndarray, moving: np.ndarray, tolerance: float) -> np.ndarray:

@@ -30,11 +30,14 @@ def without_drift[T: TrackGraph](tracks: T, units: Units, fiducials: Fiducials =
     """See `Tracks.without_drift`."""
     frames, shift, marks = _shifts(tracks, units, fiducials)
     columns, sides = dict(tracks.columns), {"z": units.depth or 1.0, "y": units.height, "x": 1.0}
+    # The columns in µm are by the table's own calibration, which the user's may differ from.
+    own = Units.of(tracks)
+    spacing = {"z": own.pixel * (own.depth or np.nan), "y": own.pixel * own.height, "x": own.pixel}
     for axis, along in zip("zyx"[-shift.shape[1] :], shift.T, strict=True):
         moved = np.interp(columns["frame"], frames, along)
         columns[axis] = columns[axis] - moved / sides[axis]
         if f"{axis}_um" in columns:
-            columns[f"{axis}_um"] = columns[f"{axis}_um"] - moved * Units.of(tracks).pixel
+            columns[f"{axis}_um"] = columns[f"{axis}_um"] - moved / sides[axis] * spacing[axis]
     settings = tracks.settings | {"drift_removed": {"fiducials": marks.tolist()}}
     return replace(tracks, columns=columns, settings=settings, masks=None).take(
         ~np.isin(columns["particle"], marks)

@@ -9,13 +9,14 @@ import pandas as pd
 from deeptrack_e2e.analysis import cells
 from deeptrack_e2e.analysis.border import cut_by_border
 from deeptrack_e2e.analysis.cells import are_cells
-from deeptrack_e2e.analysis.columns import numbers
+from deeptrack_e2e.analysis.columns import numbers, size_name, sizes
 from deeptrack_e2e.analysis.corrected import Corrected
 from deeptrack_e2e.analysis.cycles import comparable, cycles
 from deeptrack_e2e.analysis.diffusion import Diffusion, diffusion
 from deeptrack_e2e.analysis.growth import census, doubling_time, growth
 from deeptrack_e2e.analysis.motion import motion, speed
-from deeptrack_e2e.analysis.paths import Paths
+from deeptrack_e2e.analysis.paths import Paths, about_depth, in_depth
+from deeptrack_e2e.analysis.sizes import SizeUnit
 from deeptrack_e2e.analysis.survival import survival_quantile
 from deeptrack_e2e.analysis.units import Units
 from deeptrack_e2e.data.graph import TrackGraph
@@ -52,8 +53,10 @@ def summary(corrected: Corrected) -> pd.DataFrame:
         columns["at_border"] = paths.total(paths.track, ~whole) > 0
     if numbers(tracks, "parent") is not None:
         columns |= cells.pedigree(tracks, units)
-    if (area := numbers(tracks, "area")) is not None:
-        columns |= growth(paths.take(whole), area)
+    if (size := sizes(tracks)) is not None:
+        columns |= growth(paths.take(whole), size, size_name(tracks))
+    if "volume" in columns and units.has_length and units.depth:
+        columns["volume_um3"] = columns["volume"] * SizeUnit.of(tracks, units).factor
     for plain, (name, length, time) in _CALIBRATED.items():
         if plain in columns and (units.has_length or not length) and (units.has_time or not time):
             frame = units.frame / _HOUR if name.endswith("_h") else units.frame
@@ -76,8 +79,10 @@ def _extent(tracks: TrackGraph, paths: Paths, units: Units) -> dict[str, np.ndar
         "first_frame": spans["first"].to_numpy(),
         "last_frame": spans["last"].to_numpy(),
         "points": paths.points,
-        "y": paths.mean(paths.track, tracks.columns["y"][paths.rows]),
-        "x": paths.mean(paths.track, tracks.columns["x"][paths.rows]),
+        **{
+            axis: paths.mean(paths.track, tracks.columns[axis][paths.rows])
+            for axis in "zyx"[not in_depth(tracks) :]
+        },
         "score": paths.mean(place[scored], score[scored]),
         "duration": np.diff(units.when(spans[["first", "last"]].to_numpy()))[:, 0],
         "gaps": paths.total(paths.track[1:], missed > 0).astype(int),
@@ -144,7 +149,8 @@ def _about_speed(corrected: Corrected, table: pd.DataFrame, noun: str) -> list[s
     tracks, units = corrected.tracks, corrected.units
     tick, unit = _clock(tracks, units) if noun == "cell" else (units.frame, units.time)
     line = _typical("speed", table.speed.to_numpy() * units.pixel / tick, f"{units.length}/{unit}", noun)
-    return [f"{each} {corrected.for_speed.stated(units)}" for each in line]
+    notes = about_depth(tracks, units) if line else []
+    return [f"{each} {corrected.for_speed.stated(units)}" for each in line] + notes
 
 
 def _clock(tracks: TrackGraph, units: Units) -> tuple[float, str]:
@@ -167,7 +173,7 @@ def _about_cells(corrected: Corrected, table: pd.DataFrame) -> list[str]:
     if "growth_rate" in table:
         lines += _typical("growth rate", table.growth_rate.to_numpy() / tick, f"per {per}", "cell")
         if np.isfinite(doubling := doubling_time(tracks, units)):
-            lines.append(f"The total area doubles every {doubling * tick:.3g} {unit}.")
+            lines.append(f"The total {size_name(tracks)} doubles every {doubling * tick:.3g} {unit}.")
     return lines + _about_speed(corrected, table, "cell")
 
 

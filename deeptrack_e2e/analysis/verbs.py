@@ -22,11 +22,13 @@ class Given(TypedDict, total=False):
         pixel_size: In µm.
         fps: Frames a second.
         interval: The time between frames, in seconds or as in "10min".
+        voxel_depth: The distance between slices, in µm.
     """
 
     pixel_size: float | None
     fps: float | None
     interval: float | str | None
+    voxel_depth: float | None
 
 
 class Analyses(TrackGraph):

@@ -40,8 +40,8 @@ def link(
 
     Args:
         source: A table with `frame, y, x` and perhaps `z`, as a DataFrame or a CSV file; or a stack
-            of label masks, as an array or anything that `track` reads.
-        images: The masks' video. It is measured, and a model's local tracker does the linking.
+            of label masks in 2D or 3D, as an array or anything that `track` reads.
+        images: The masks' video. It is measured, and in 2D a model's local tracker does the linking.
         model: That model, by default `cells`, or `yeast` for budding.
         keep_ids: Whether the masks' labels, or the table's ids, already are the tracks.
         lineage: "none" (the default), "division" or "budding".
@@ -75,7 +75,11 @@ def link(
         with ExitStack() as files:
             video, detector = open_masks(source, images, keep_ids, selection, files)
             pipeline = _by_motion(options, detector, keep_ids)
-            if follows:
+            if video.deep and not (model is similarity is tracking_range is None):
+                raise InputError(
+                    "the local tracker is 2D, so --model, --similarity and --tracking-range need --z"
+                )
+            if follows and not video.deep:
                 model = ("yeast" if lineage == "budding" else "cells") if model is None else model
                 pipeline, record["model"] = (
                     _following(model, replace(options, detector=detector)),

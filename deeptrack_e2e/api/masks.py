@@ -8,7 +8,7 @@ from deeptrack_e2e.data.video import Timeline, Video
 from deeptrack_e2e.detection.masks import MaskDetector
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.io.frames import LabelVideo
-from deeptrack_e2e.io.video import open_labels, open_video
+from deeptrack_e2e.io.video import open_labels, open_labels_of, open_video
 
 
 def open_masks(
@@ -18,13 +18,14 @@ def open_masks(
     if images is None:
         labels = files.enter_context(open_labels(source, **selection))
         return labels, MaskDetector(labels, keep_ids)
-    shared = {name: selection[name] for name in ("frames", "roi") if name in selection}
-    labels = files.enter_context(open_labels(source, **shared))
+    labels = files.enter_context(open_labels_of(source, selection))
     video = files.enter_context(_video_of(labels, images, selection))
     if (video.numbers, video.whole_shape) != (labels.numbers, labels.whole_shape):
         raise InputError(
             f"{labels.name} has {len(labels)} frames of {labels.whole_shape}, "
             f"but {video.name} has {len(video)} of {video.whole_shape}"
+            + "; choose with --z"
+            * (video.deep and not labels.deep)
         )
     video.calibration = video.calibration.completed(labels.calibration)
     return video, MaskDetector(labels, keep_ids)

@@ -22,14 +22,19 @@ def preview(source: Any, path: Path, model: Any = None, **keywords: Any) -> tupl
     options, selection = Options.split(**keywords)
     model = chosen_model(model, options)
     with open_video(source, **selection) as video:
-        pipeline = pipeline_for(
-            network_for(video, load_network(model), model_name(model), options)[0], options
-        )
+        pipeline = pipeline_of(model, options, video)
         settings, shown = pipeline.detector.fit(video), video.spread(_FRAMES)
         found = [found_in_frame(pipeline, settings, video, index) for index in shown]
         images = [video.projected()[index] for index in shown]
         save_preview(images, found, path, [video.numbers[index] for index in shown])
     return settings.warnings
+
+
+def pipeline_of(model: Any, options: Options, video: Video) -> Pipeline:
+    """The one that `track` would run."""
+    return pipeline_for(
+        network_for(video, load_network(model), model_name(model), options)[0], options, video.deep
+    )
 
 
 def found_in_frame(

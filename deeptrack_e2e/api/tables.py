@@ -118,9 +118,11 @@ class PointTable:
 
     def _standing(self) -> list[str]:
         """The table's columns in µm and seconds that the user didn't overrule."""
-        sources = dict.fromkeys(("z_um", "y_um", "x_um", "area_um2"), self.calibration.pixel_source)
+        sources = dict.fromkeys(
+            ("z_um", "y_um", "x_um", "area_um2", "volume_um3"), self.calibration.pixel_source
+        )
         if self.calibration.voxel_depth != self.points.settings.get("voxel_depth"):
-            del sources["z_um"]
+            del sources["z_um"], sources["volume_um3"]
         sources["time_s"] = self.calibration.interval_source
         return [n for n, v in self.points.columns.items() if sources.get(n) == _TABLE and v.dtype.kind == "f"]
 

@@ -36,10 +36,12 @@ def network_for(
     raise InputError(f"{name or 'this'} is a model of {problem}")
 
 
-def pipeline_for(network: Network, given: Options) -> Pipeline:
-    """The model's own detector and linker, or the user's in their place."""
+def pipeline_for(network: Network, given: Options, deep: bool = False) -> Pipeline:
+    """The model's own detector and linker, or the user's in their place. `deep` is the video's."""
     _refuse_idle_options(network, given)
     options = given.merged()
+    if deep and isinstance(network.spec, CellSpec):
+        return _for_cells_in_depth(network, given)
     detector = given.detector or _detector(network, given)
     linker = given.linker or _linker(network, detector, given)
     # The cell modules load libraries that tracking particles need not wait for.
@@ -51,6 +53,22 @@ def pipeline_for(network: Network, given: Options) -> Pipeline:
             detector = WithAppearance(detector, linker.network)
     fill_gaps = follows_masks if options.fill_gaps is None else options.fill_gaps
     return Pipeline(detector, linker, options.lineage or network.spec.lineage, fill_gaps)
+
+
+def _for_cells_in_depth(network: Network, given: Options) -> Pipeline:
+    """Slices are segmented and joined. The local tracker is 2D, so motion and overlap do the linking."""
+    from deeptrack_e2e.detection.volumes import SectionDetector, SliceDetector
+
+    given.refuse("similarity", "tracking_range", kind="cells in 3D")
+    options = given.merged()
+    if given.segmenter is None:
+        slices = SliceDetector(SectionDetector(network, options.diameter), trim=True)
+    else:
+        slices = SliceDetector(_detector(network, given))
+    limits = options.search_range, options.memory, options.threshold or 0.5
+    linker = given.linker or MotionLinker(*limits, search_range_given=given.search_range is not None)
+    fill_gaps = given.linker is None if options.fill_gaps is None else options.fill_gaps
+    return Pipeline(given.detector or slices, linker, options.lineage or network.spec.lineage, fill_gaps)
 
 
 def _refuse_idle_options(network: Network, given: Options) -> None:

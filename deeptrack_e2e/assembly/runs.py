@@ -27,7 +27,7 @@ def track_with(
     """As `track`, but warnings are only listed in the record, so that it can run on another machine."""
     with open_video(source, **selection) as video:
         network, name = network_for(video, network, name, options)
-        tracks = pipeline_for(network, options).run(video, workers)
+        tracks = pipeline_for(network, options, video.deep).run(video, workers)
     if not len(tracks):
         remedy = (
             ""
@@ -49,7 +49,7 @@ def detect_with(
     """The positions (n, 2 or 3) in each image, from its own evidence alone. Arguments are as for `track`."""
     options = Options(diameter, polarity, threshold=threshold)
     with open_video(images) as video:
-        detector = pipeline_for(network_for(video, network, None, options)[0], options).detector
+        detector = pipeline_for(network_for(video, network, None, options)[0], options, video.deep).detector
         settings = detector.fit(video)
         found = Detections.concatenate(list(detect_all(video, detector, settings, Workers())))
     warn(settings.warnings)

@@ -32,6 +32,11 @@ class Mask:
         *front, top, left = map(int, corner)
         return cls(top, left, pixels, *front)
 
+    @classmethod
+    def empty(cls, axes: int) -> Mask:
+        """One without pixels."""
+        return cls(0, 0, np.zeros((0,) * axes, bool))
+
     @property
     def corner(self) -> tuple[int, ...]:
         """The place of the first pixel."""

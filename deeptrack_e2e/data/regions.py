@@ -1,5 +1,7 @@
 """From a frame of labels to its objects' masks, shapes and intensities."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from deeptrack_e2e.data.masks import Mask
@@ -21,13 +23,25 @@ def masks_in(labels: np.ndarray) -> list[Mask]:
     from scipy.ndimage import find_objects  # Tracking particles need not wait for it.
 
     boxes = enumerate(find_objects(labels), 1)
-    return [Mask(box[0].start, box[1].start, labels[box] == label) for label, box in boxes]
+    return [Mask.at((side.start for side in box), labels[box] == label) for label, box in boxes]
+
+
+def shape_columns(axes: int) -> tuple[str, ...]:
+    """What `shape_of` gives for masks with so many axes."""
+    return SHAPE_COLUMNS + ("z", "volume") * (axes == 3)
 
 
 def shape_of(mask: Mask) -> tuple[float, ...]:
-    """The values of `SHAPE_COLUMNS`. The axes are those of the ellipse with the same second moments."""
+    """The values of `shape_columns`. The axes are those of the ellipse with the same second moments.
+
+    In 3D, the area and the axes are of the outline that is seen from above.
+    """
     import cv2
 
+    if mask.pixels.ndim == 3:
+        places = np.nonzero(mask.pixels)
+        z, y, x = (start + along.mean() for start, along in zip(mask.corner, places, strict=True))
+        return y, x, *shape_of(mask.from_above())[2:], z, len(places[0])
     moments = cv2.moments(mask.pixels.view("uint8"), binaryImage=True)
     area = moments["m00"]
     xx, yy, xy = (moments[name] / area for name in ("mu20", "mu02", "mu11"))
@@ -38,12 +52,16 @@ def shape_of(mask: Mask) -> tuple[float, ...]:
 
 
 def measure(labels: np.ndarray) -> dict[str, np.ndarray]:
-    """`SHAPE_COLUMNS` and the packed `mask` of labels 1 to n."""
-    masks = masks_in(labels)
-    shapes = np.reshape([shape_of(mask) for mask in masks], (-1, len(SHAPE_COLUMNS)))
-    columns = dict(zip(SHAPE_COLUMNS, shapes.T, strict=True))
-    packed = np.array([mask.pack() for mask in masks], object)
-    return columns | {"area": columns["area"].astype(int), "mask": packed}
+    """`described`, for labels 1 to n."""
+    return described(masks_in(labels), labels.ndim)
+
+
+def described(masks: Iterable[Mask], axes: int) -> dict[str, np.ndarray]:
+    """The `shape_columns` of some masks, and each packed as `mask`."""
+    names, rows = shape_columns(axes), [(shape_of(mask), mask.pack()) for mask in masks]
+    columns = dict(zip(names, np.reshape([shape for shape, _ in rows], (-1, len(names))).T, strict=True))
+    counts = {name: columns[name].astype(int) for name in ("area", "volume") if name in columns}
+    return columns | counts | {"mask": np.array([packed for _, packed in rows], object)}
 
 
 def intensity_columns(

@@ -1,8 +1,10 @@
 """Stacks of label masks, from any segmenter."""
 
 import logging
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import repeat
 from typing import ClassVar
 
 import numpy as np
@@ -13,6 +15,7 @@ from deeptrack_e2e.data.protocols import DetectorSettings
 from deeptrack_e2e.data.regions import intensity_columns, measure
 from deeptrack_e2e.data.video import Frames, Video
 from deeptrack_e2e.detection.conventions import Convention, convention_of
+from deeptrack_e2e.detection.slices import connected, slice_frames, slices_of, stacked
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.io.formats.labels import numbered, whole_labels
 from deeptrack_e2e.io.frames import LabelVideo
@@ -51,7 +54,10 @@ class MaskDetector:
     def convention(self) -> Convention:
         """Judged on whole frames, since one cell may fill a region."""
         whole = self.labels.uncropped()
-        sample = [planes[len(planes) // 2] for planes in map(whole.planes, whole.spread(_SAMPLED_FRAMES))]
+        if whole.deep:
+            sample = [_fullest_slice(whole[index]) for index in whole.spread(_SAMPLED_FRAMES)]
+        else:
+            sample = [planes[len(planes) // 2] for planes in map(whole.planes, whole.spread(_SAMPLED_FRAMES))]
         return convention_of([_checked(frame, whole.name) for frame in sample], whole.name)
 
     def fit(self, video: Video) -> DetectorSettings:
@@ -62,13 +68,30 @@ class MaskDetector:
     def detect(self, frames: Frames, settings: DetectorSettings) -> Detections:
         pieces, images = [], frames if settings.all_channels else None
         for index, image in frames:
+            if self.labels.deep:
+                pieces.append(self._in_volume(self.labels[index] if images else image, index, images))
+                continue
             planes = self.labels.planes(index) if images or self.labels.is_projected else [image]
-            for ids, names in self._layers(planes):
-                found = detections_of(ids, index, images, label=names)
-                found.measurements.update(y=found.position[:, 0], x=found.position[:, 1], score=found.score)
-                found.measurements.update({"particle": names.astype(int)} if self.keep_ids else {})
-                pieces.append(found)
-        return Detections.concatenate(pieces)
+            pieces += [detections_of(ids, index, images, label=names) for ids, names in self._layers(planes)]
+        found = Detections.concatenate(pieces)
+        found.measurements.update(zip("xyz", found.position.T[::-1], strict=False), score=found.score)
+        found.measurements.update(
+            {"particle": found.measurements["label"].astype(int)} if self.keep_ids else {}
+        )
+        return found
+
+    def _in_volume(self, volume: np.ndarray, index: int, images: Frames | None) -> Detections:
+        if self.keep_ids or not (self.convention.classes or _is_binary(self._slices(volume))):
+            return objects_in(self._slices(volume), index, images)
+
+        def pieces() -> Iterator[Layer]:
+            return (_connected(*numbered(plane)[::-1]) for plane in self._slices(volume))
+
+        sections = _sections(pieces(), index, images)
+        return stacked(sections, connected(sections, (ids for ids, _ in pieces())), index)
+
+    def _slices(self, volume: np.ndarray) -> Iterator[np.ndarray]:
+        return (self.convention.standard(_checked(plane, self.labels.name)) for plane in slices_of(volume))
 
     def _layers(self, planes: list[np.ndarray]) -> list[Layer]:
         """A frame's objects. Those that lie over each other in a projection are in different layers."""
@@ -92,6 +115,21 @@ def detections_of(
     return Detections.in_frame(index, position, measurements=columns, features=features, masks=masks)
 
 
+def objects_in(planes: Iterable[np.ndarray], index: int, frames: Frames | None = None) -> Detections:
+    """`detections_of` for a volume, from the labels in each of its slices. They are in order of `label`."""
+    sections = _sections((numbered(plane)[::-1] for plane in planes), index, frames)
+    return stacked(sections, np.unique(sections.measurements["label"], return_inverse=True)[1], index)
+
+
+def _sections(layers: Iterable[Layer], index: int, frames: Frames | None = None) -> Detections:
+    """`detections_of` each slice of the volume at `index`, with the slice as their `frame`."""
+    images = slice_frames(frames, index) if frames else repeat(None)
+    numbered_layers = enumerate(zip(layers, images, strict=False))
+    return Detections.concatenate(
+        [detections_of(ids, z, image, label=names) for z, ((ids, names), image) in numbered_layers]
+    )
+
+
 def measure_masks(labels: LabelVideo, split_binary: bool = True) -> tuple[Columns, Masks]:
     """A row for each object in each frame, with its shape and its `label`; and its mask."""
     masks, tables = Masks(labels.shape), []
@@ -109,13 +147,28 @@ def _checked(frame: np.ndarray, name: str) -> np.ndarray:
         raise InputError(f"{error}; to track a video, use predict") from error
 
 
+def _fullest_slice(volume: np.ndarray) -> np.ndarray:
+    """Of a few, the one with the most outlines."""
+    depths = np.unique(np.linspace(0, len(volume) - 1, 2 * _SAMPLED_FRAMES + 1).round().astype(int))
+    return max((volume[z] for z in depths), key=lambda plane: np.count_nonzero(plane[1:] != plane[:-1]))
+
+
+def _is_binary(planes: Iterable[np.ndarray]) -> bool:
+    seen: set[int] = set()
+    for plane in planes:
+        seen.update(np.unique(plane[plane > 0]).tolist())
+        if len(seen) > 1 or not seen <= set(BINARY):
+            return False
+    return True
+
+
 def _connected(ids: np.ndarray, names: np.ndarray) -> Layer:
     """Each connected piece of a label as an object of its own."""
     from scipy import ndimage
 
     pieces, counts = np.zeros_like(ids), [0]
     for number in range(1, len(names) + 1):
-        found, count = ndimage.label(inside := ids == number, np.ones((3, 3, 3)))
+        found, count = ndimage.label(inside := ids == number, np.ones((3,) * ids.ndim))
         pieces[inside] = found[inside] + sum(counts)
         counts.append(count)
     return pieces, names.repeat(counts[1:])

@@ -10,13 +10,13 @@ from matplotlib.figure import Figure
 from deeptrack_e2e.analysis.border import cut_by_border
 from deeptrack_e2e.analysis.cell_intensity import intensities
 from deeptrack_e2e.analysis.cells import family_tree
-from deeptrack_e2e.analysis.columns import filled_in, numbers
+from deeptrack_e2e.analysis.columns import filled_in, numbers, size_name
 from deeptrack_e2e.analysis.comparison import Measure
 from deeptrack_e2e.analysis.cycles import calibrated_cycles, comparable
 from deeptrack_e2e.analysis.growth import doubling_time
 from deeptrack_e2e.analysis.pixels import reopened
+from deeptrack_e2e.analysis.sizes import SizeUnit
 from deeptrack_e2e.analysis.survival import survival, survival_quantile
-from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.experiment.drawing import PANEL, Style, key, panels
 from deeptrack_e2e.experiment.parts import Analysis, Finding, Plot
 from deeptrack_e2e.experiment.sample import Sample
@@ -39,16 +39,18 @@ def _has_births(sample: Sample) -> bool:
 
 def _growth(sample: Sample) -> Finding:
     tracks, units = sample.seen, sample.units
-    if (area := numbers(tracks, "area")) is None:
-        raise InputError("these tracks have no area; it comes from a cell model, or from linking masks")
+    size = SizeUnit.of(tracks, units)
+    measured = {size.name: size.measure(tracks)}
     frame, cells = tracks.columns["frame"], sample.summary.set_index("particle")
     table = {"particle": tracks.columns["particle"], "frame": frame, "time": units.when(frame) * units.frame}
-    sizes = pd.DataFrame(table | {"area": area * units.area})[~filled_in(tracks) & ~cut_by_border(tracks)]
+    sizes = pd.DataFrame(table | measured)[~filled_in(tracks) & ~cut_by_border(tracks)]
     measures = [
-        Measure.over_cells("area", f"{units.length}²", cells.area * units.area),
+        Measure.over_cells(size.name, size.unit, cells[size.name] * size.factor),
         Measure.over_cells("growth rate", f"1/{units.time}", cells.growth_rate / units.frame),
         Measure(
-            "doubling time of the total area", units.time, doubling_time(sample.whole, units) * units.frame
+            f"doubling time of the total {size.name}",
+            units.time,
+            doubling_time(sample.whole, units) * units.frame,
         ),
     ]
     return Finding({"growth": sizes.sort_values(["particle", "frame"])}, measures)
@@ -56,8 +58,8 @@ def _growth(sample: Sample) -> Finding:
 
 def _draw_growth(figure: Figure, table: pd.DataFrame, style: Style) -> None:
     (axes,) = panels(figure)
-    style.traces(axes, table, "area")
-    axes.set(ylabel=f"Area ({style.length}²)", ylim=0)
+    style.traces(axes, table, style.size.name)
+    axes.set(ylabel=style.size.label, ylim=0)
 
 
 def _median_length(rows: np.ndarray) -> float:
@@ -87,7 +89,8 @@ def _cycles(sample: Sample) -> Finding:
                 "size at the first bud": each.end_size[each.kind == "first"],
                 "size at budding": comparable(each).start_size,
             }
-        measures += [Measure.over_cells(name, f"{units.length}²", values) for name, values in sizes.items()]
+        unit = SizeUnit.of(sample.whole, units).unit
+        measures += [Measure.over_cells(name, unit, values) for name, values in sizes.items()]
     note = f"{table.finished.sum()} cycles finished, and {(~table.finished).sum()} were cut short."
     return Finding({"cycles": table}, measures, [note])
 
@@ -117,8 +120,8 @@ def _draw_cycles(figure: Figure, table: pd.DataFrame, style: Style) -> None:
     )
     for axes in others:
         axes.set(
-            xlabel=f"Size at the start ({style.length}²)",
-            ylabel=f"Size at the end ({style.length}²)",
+            xlabel=f"Size at the start ({style.size.unit})",
+            ylabel=f"Size at the end ({style.size.unit})",
             xlim=0,
             ylim=0,
         )
@@ -192,7 +195,7 @@ ANALYSES = (
     Analysis(
         "growth",
         "Growth",
-        lambda sample: _has(sample, "area"),
+        lambda sample: _has(sample, size_name(sample.whole)),
         _growth,
         [Plot("growth", "One line a cell, while she is whole in view.", _draw_growth)],
     ),

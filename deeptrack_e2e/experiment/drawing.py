@@ -16,6 +16,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
+from deeptrack_e2e.analysis.sizes import SizeUnit
 from deeptrack_e2e.report.marks import colour
 
 PANEL = 3.4, 2.7  # inches: one column of a journal
@@ -42,6 +43,7 @@ class Style:
     conditions: Sequence[str]
     length: str
     time: str
+    size: SizeUnit
 
     def colour(self, condition: str) -> Any:
         place = self.conditions.index(condition)

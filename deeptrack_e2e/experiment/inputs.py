@@ -177,7 +177,7 @@ def _match(name: str, paths: list[Path], table: Path) -> Path | None:
 
 def _calibration(row: dict[str, str], table: Path) -> dict[str, Any]:
     given: dict[str, Any] = {"interval": row["interval"].replace(",", ".")} if row.get("interval") else {}
-    for key in filter(row.get, ("pixel_size", "fps")):
+    for key in filter(row.get, ("pixel_size", "voxel_depth", "fps")):
         try:
             given[key] = float(row[key].replace(",", "."))
         except ValueError as error:

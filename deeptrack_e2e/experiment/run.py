@@ -9,8 +9,10 @@ import pandas as pd
 from tqdm import tqdm
 
 from deeptrack_e2e.analysis.comparison import COMPARED, Measure, compare
+from deeptrack_e2e.analysis.paths import Paths
 from deeptrack_e2e.analysis.photometry import aperture_for
 from deeptrack_e2e.analysis.pixels import reopened
+from deeptrack_e2e.analysis.sizes import SizeUnit
 from deeptrack_e2e.errors import InputError, check_choice
 from deeptrack_e2e.experiment import cells, colloids, colours, molecules, motors, overview, spots
 from deeptrack_e2e.experiment.drawing import Style
@@ -101,7 +103,14 @@ def _style(samples: list[Sample]) -> Style:
             f"{path} is in {length} and {time}" for (length, time), path in list(units.items())[:2]
         )
         raise InputError(f"{said}; give --pixel-size and --interval, or those columns in --conditions")
-    return Style(list(dict.fromkeys(sample.source.condition for sample in samples)), *next(iter(units)))
+    axes = {Paths.of(each.whole, each.units).dimensions: each.source.path for each in present}
+    if len(axes) > 1:
+        raise InputError(
+            f"{axes[3]} is in 3D but {axes[2]} is in 2D, or has no voxel depth; analyze them apart, "
+            "or give --voxel-depth"
+        )
+    conditions = list(dict.fromkeys(sample.source.condition for sample in samples))
+    return Style(conditions, *next(iter(units)), SizeUnit.of(present[0].whole, present[0].units))
 
 
 def _share_aperture(samples: list[Sample]) -> None:

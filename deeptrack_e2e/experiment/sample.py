@@ -13,7 +13,7 @@ from deeptrack_e2e.analysis.corrected import Corrected
 from deeptrack_e2e.analysis.diffusion import Diffusion, diffusion
 from deeptrack_e2e.analysis.drift import remove_drift
 from deeptrack_e2e.analysis.filters import Filters
-from deeptrack_e2e.analysis.paths import Paths
+from deeptrack_e2e.analysis.paths import Paths, about_depth
 from deeptrack_e2e.analysis.stage import without_drift
 from deeptrack_e2e.analysis.states import States, states
 from deeptrack_e2e.analysis.summary import summary
@@ -92,4 +92,9 @@ class Sample:
         if self.options.fiducials:
             marks = self.tracks.settings["drift_removed"]["fiducials"]
             return f"The drift of the fiducials {', '.join(map(str, marks))} was removed."
-        return stated or remove_drift(Paths.of(self.tracks, self.units), self.drift).stated(self.units)
+        return stated or " ".join(
+            [
+                remove_drift(Paths.of(self.tracks, self.units), self.drift).stated(self.units),
+                *about_depth(self.tracks, self.units),
+            ]
+        )

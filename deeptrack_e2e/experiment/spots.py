@@ -38,9 +38,11 @@ def _photometry(sample: Sample) -> Finding:
         for channel, values in steps[steps.bleached].groupby("channel").steps
     ]
     crowded = traces.crowded[traces.seen].mean()
+    height = f", and its height {traces.aperture_slices[0]:g} slices" if "z" in traces else ""
     note = (
-        f"The aperture's radius is {traces.aperture[0]:g} px. {crowded:.0%} of the points have a neighbour "
-        f"near it, and are left out. {steps.particle[steps.bleached].nunique()} still spots bleached."
+        f"The aperture's radius is {traces.aperture[0]:g} px{height}. {crowded:.0%} of the points "
+        f"have a neighbour near it, and are left out. "
+        f"{steps.particle[steps.bleached].nunique()} still spots bleached."
     )
     return Finding(
         {"spots": spots, "photometry": traces, "bleaching": steps[steps.steps > 0]}, measures, [note]

@@ -74,9 +74,17 @@ def _named(stack: Stack, axes: dict[int, str], chosen: dict[str, int | str]) -> 
     """The long axes with time found among them, and what the user should be told about that."""
     present = list(axes.values())
     unnamed = [number for number, axis in axes.items() if axis == "?"]
+    free = [number for number, axis in axes.items() if axis not in chosen]
+    if (
+        chosen.get("Z") == WHOLE_DEPTH
+        and "Z" not in present
+        and len(free) == 1
+        and not stack.axes_are_certain
+    ):
+        # Programs call the axis of a lone stack all sorts of things, and the user has said what it is.
+        return axes | {free[0]: "Z"}, ""
     if len(unnamed) == 1 and "T" not in present:
-        is_depth = chosen.get("Z") == WHOLE_DEPTH and "Z" not in present
-        return axes | {unnamed[0]: "Z" if is_depth else "T"}, ""
+        return axes | {unnamed[0]: "T"}, ""
     if unnamed:
         absent = [axis for axis in "PTZC" if axis not in present and (axis == "T" or axis in chosen)]
         guessed = len(absent) < len(unnamed) and "Z" not in (*present, *absent)

@@ -30,6 +30,19 @@ def in_pixels(tracks: TrackGraph, pixel_size: float) -> TrackGraph:
     return _scaled(replace(tracks, settings=settings), 1 / pixel_size, calibration, pixel_size)
 
 
+def in_slices(tracks: TrackGraph, voxel_depth: float | None) -> TrackGraph:
+    """Tracks whose z has a known spacing, with z in slices of this depth. Others stay as they are."""
+    calibration = Calibration.from_record(tracks.settings)
+    if not (voxel_depth and calibration.voxel_depth):
+        return tracks
+    numeric = {name for name, values in tracks.columns.items() if values.dtype.kind in "iuf"}
+    factor = calibration.voxel_depth / voxel_depth
+    scaled = {name: tracks.columns[name] * factor for name in numeric & {"z", "volume"} if "z" in numeric}
+    return with_stated(
+        replace(tracks, columns=tracks.columns | scaled), replace(calibration, voxel_depth=voxel_depth)
+    )
+
+
 def with_stated(tracks: TrackGraph, calibration: Calibration) -> TrackGraph:
     """`with_calibration`, for what a file states. What it doesn't state is left out of the record."""
     tracks = with_calibration(tracks, calibration)
@@ -39,10 +52,11 @@ def with_stated(tracks: TrackGraph, calibration: Calibration) -> TrackGraph:
 
 def _scaled(tracks: TrackGraph, factor: float, calibration: Calibration, side: float) -> TrackGraph:
     # Rounded, or the product would show noise in its last digits.
+    powers = POWERS | ({"volume": 3} if "z" in tracks.columns else {})
     lengths = {
-        name: (values * factor ** POWERS[name]).round(10)
+        name: (values * factor ** powers[name]).round(10)
         for name, values in tracks.columns.items()
-        if name in POWERS and values.dtype.kind in "iuf" and factor != 1
+        if name in powers and values.dtype.kind in "iuf" and factor != 1
     }
     depth = side if "z" in tracks.columns else None
     calibration = replace(calibration, pixel_size=side, pixel_height=None, voxel_depth=depth)

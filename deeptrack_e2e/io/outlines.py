@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from deeptrack_e2e.errors import InputError
-from deeptrack_e2e.io.formats.ctc import numbered_images, read_spans, track_file
-from deeptrack_e2e.io.video import open_labels
+from deeptrack_e2e.io.formats.ctc import numbered_images, numbered_slices, read_spans, track_file
+from deeptrack_e2e.io.video import read_labels
 
 
 class Outlines:
@@ -32,7 +32,8 @@ class Outlines:
         self.numbers = sorted(self._markers or outlined)
         if not self.numbers:
             raise InputError(f"{folder} has no TRA/man_trackNNN.tif or SEG/man_segNNN.tif")
-        self.unoutlined = len(set(self.numbers) - outlined) if outlined else 0
+        by_slice = any(numbered_slices(truth / "SEG") for truth in truths)
+        self.unoutlined = len(set(self.numbers) - outlined) if outlined or by_slice else 0
         self._same_cell = _only_children(read_spans(listing)) if listing else {}
 
     def frame(self, number: int) -> np.ndarray:
@@ -55,10 +56,7 @@ class Outlines:
 
 
 def _read(path: Path) -> np.ndarray:
-    with open_labels(path) as image:
-        if len(image) > 1:
-            raise InputError(f"{path} has {len(image)} planes; annotations must be 2D")
-        return image[0].astype(np.int64)
+    return read_labels(path).astype(np.int64)
 
 
 def _tracked(outline: np.ndarray, markers: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """From the frames and pixels that were selected back to those of the file, and on to µm and seconds."""
 
+import math
 import os
 from dataclasses import replace
 
@@ -42,12 +43,14 @@ def calibrated(tracks: TrackGraph, pixel_size: float | None, frame_interval: flo
 
 
 def with_calibration(tracks: TrackGraph, calibration: Calibration) -> TrackGraph:
-    """With `z_um, y_um, x_um, area_um2` and `time_s`, as far as they are known, and the record of them."""
+    """With `z_um, y_um, x_um, area_um2, volume_um3` and `time_s` where known, and the record of them."""
     columns, spacing = dict(tracks.columns), calibration.spacing
     numeric = {name for name, column in columns.items() if column.dtype.kind in "uif"}
     columns |= {f"{a}_um": (columns[a] * side).round(9) for a, side in spacing.items() if a in numeric}
     if "area" in numeric and "x" in spacing:
         columns["area_um2"] = (columns["area"] * (spacing["y"] * spacing["x"])).round(12)
+    if {"volume", "z"} <= numeric and len(spacing) == 3:
+        columns["volume_um3"] = (columns["volume"] * math.prod(spacing.values())).round(12)
     if (times := calibration.seconds(columns["frame"])) is not None:
         columns["time_s"] = times
     outdated = Calibration.from_record(tracks.settings).record()

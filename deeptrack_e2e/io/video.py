@@ -2,6 +2,7 @@
 
 import math
 import os
+from contextlib import suppress
 from copy import copy
 from functools import partial
 from os import PathLike
@@ -12,7 +13,7 @@ import numpy as np
 
 from deeptrack_e2e.data.video import Video
 from deeptrack_e2e.errors import InputError
-from deeptrack_e2e.io.axes import Choice, lay_out
+from deeptrack_e2e.io.axes import WHOLE_DEPTH, Choice, lay_out
 from deeptrack_e2e.io.frames import LabelVideo, StackVideo
 from deeptrack_e2e.io.readers.arrays import NpyStack, stack_of
 from deeptrack_e2e.io.selection import is_mask_file
@@ -101,6 +102,28 @@ def flat[V: Video](video: V) -> V:
 def open_labels(source: Any, **selection: Any) -> LabelVideo:
     """Open a stack of label masks, and keep its numbers exactly. The keywords are those of `open_video`."""
     return LabelVideo(open_video(source, **selection))
+
+
+def open_labels_of(source: Any, selection: dict[str, Any]) -> LabelVideo:
+    """Open the labels of a video with that video's selection. Labels that have no depth need no `z`."""
+    shared = {option: selection[option] for option in ("frames", "roi") if option in selection}
+    if (z := selection.get("z")) != WHOLE_DEPTH:
+        labels = open_labels(source, **shared)
+        if z is None or not labels.deep:
+            return labels
+        labels.close()
+    return open_labels(source, z=z, **shared)
+
+
+def read_labels(path: str | PathLike[str]) -> np.ndarray:
+    """The labels of one time in a file of their own: an image, or a volume if it has several planes."""
+    with suppress(InputError), open_labels(path, z=WHOLE_DEPTH) as volume:
+        if len(volume) == 1:
+            return np.asarray(volume[0])
+    with open_labels(path) as image:
+        if len(image) > 1:
+            raise InputError(f"{path} has {len(image)} frames, and must be of one time")
+        return image[0]
 
 
 def _recorded(given: dict[str, Any], video: Video) -> dict[str, Any]:

@@ -9,7 +9,7 @@ import numpy as np
 from deeptrack_e2e.data.edges import successive_rows
 from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.data.masks import Mask, Masks
-from deeptrack_e2e.data.regions import SHAPE_COLUMNS, shape_of
+from deeptrack_e2e.data.regions import shape_columns, shape_of
 from deeptrack_e2e.linking.stage import stage_offsets
 from deeptrack_e2e.linking.tissue import SharedMotion, counted
 
@@ -107,7 +107,8 @@ def _with_masks(
     new: dict[str, np.ndarray], last: np.ndarray, tracks: TrackGraph, masks: Masks
 ) -> dict[str, np.ndarray]:
     """The new rows that have room, as measured on their masks, which are added to `masks`."""
-    shift = np.rint([new[axis] - tracks.columns[axis][last] for axis in "yx"]).astype(int).T
+    axes, names = "zyx"[-len(masks.shape) :], shape_columns(len(masks.shape))
+    shift = np.rint([new[axis] - tracks.columns[axis][last] for axis in axes]).astype(int).T
     rows, shapes = [], []
 
     def moved() -> Iterator[Mask]:
@@ -121,13 +122,13 @@ def _with_masks(
                     yield mask
 
     masks.extend(moved())
-    measured = dict(zip(SHAPE_COLUMNS, np.reshape(shapes, (-1, len(SHAPE_COLUMNS))).T, strict=True))
+    measured = dict(zip(names, np.reshape(shapes, (-1, len(names))).T, strict=True))
     kept = {name: values[np.array(rows, int)] for name, values in new.items()}
     return kept | {name: values.astype(tracks.columns[name].dtype) for name, values in measured.items()}
 
 
 def _placed(mask: Mask, shift: np.ndarray, taken: np.ndarray) -> Mask | None:
-    pixels = np.argwhere(mask.pixels) + shift + (mask.top, mask.left)
+    pixels = np.argwhere(mask.pixels) + shift + mask.corner
     free = pixels[((pixels >= 0) & (pixels < taken.shape)).all(axis=1)]
     free = free[~taken[tuple(free.T)]]
     if len(free) < _VISIBLE_SHARE * len(pixels):
@@ -136,4 +137,4 @@ def _placed(mask: Mask, shift: np.ndarray, taken: np.ndarray) -> Mask | None:
     corner = free.min(axis=0)
     placed = np.zeros(free.max(axis=0) - corner + 1, bool)
     placed[tuple((free - corner).T)] = True
-    return Mask(int(corner[0]), int(corner[1]), placed)
+    return Mask.at(corner, placed)

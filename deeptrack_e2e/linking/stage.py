@@ -1,4 +1,4 @@
-"""Registers a stage that jumps, from the masks of successive frames."""
+"""Registers a stage that jumps, from the masks of successive frames, seen from above if they are in 3D."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -34,7 +34,7 @@ def with_stage(batches: Iterable[Detections], shape: tuple[int, ...]) -> Iterato
             continue
         offsets = np.tile(offset, (len(batch), 1))
         for time, rows in by_frame(batch.frame, batch.likelier()):
-            scene = _Scene.of(batch.masks[rows], batch.position[rows], shape)
+            scene = _Scene.of(batch.masks[rows], batch.position[rows, -2:], shape[-2:])
             if last is not None and (time == last_time + 1 or len(rows) >= _FEWEST_ACROSS_BLANKS):
                 offset = offset + _jump(last, scene)
             offsets[batch.frame >= time], last, last_time = offset, scene, time
@@ -49,6 +49,7 @@ def stage_offsets(columns: Columns, count: int) -> np.ndarray:
 def without_stage(detections: Detections) -> Detections:
     """Where the objects would be if the stage had stood still."""
     offsets = stage_offsets(detections.measurements, len(detections))
+    offsets = np.pad(offsets, [(0, 0), (detections.position.shape[1] - 2, 0)])
     return replace(detections, position=detections.position - offsets) if offsets.any() else detections
 
 
@@ -84,7 +85,7 @@ class _Scene:
         import cv2  # Linking a table need not wait for it.
 
         labels, areas = np.zeros(shape, "float32"), np.empty(len(packed))
-        for label, mask in enumerate(map(Mask.unpack, packed), 1):
+        for label, mask in enumerate((Mask.unpack(each).from_above() for each in packed), 1):
             labels[mask.box][mask.pixels] = label
             areas[label - 1] = np.count_nonzero(mask.pixels)
         square = np.ones((2 * int(np.sqrt(areas.mean()) / 14 + 0.7) + 1,) * 2, "uint8")

@@ -12,7 +12,6 @@ import pandas as pd
 from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.io.formats import load_tracks
-from deeptrack_e2e.io.formats.ctc import read_frames
 from deeptrack_e2e.io.formats.foreign import with_ids
 from deeptrack_e2e.io.formats.mot import boxes as boxes_of
 from deeptrack_e2e.io.formats.painting import painted
@@ -20,7 +19,9 @@ from deeptrack_e2e.io.formats.table import checked, diameters, ids_from_one, row
 from deeptrack_e2e.io.lengths import is_in_microns
 from deeptrack_e2e.io.points import standard_points
 from deeptrack_e2e.io.stack import MAX_FRAMES
+from deeptrack_e2e.io.video import read_labels
 from deeptrack_e2e.metrics import challenge
+from deeptrack_e2e.metrics.depth import DEPTH, with_depths
 from deeptrack_e2e.metrics.gated import gated_metrics, paired_within
 from deeptrack_e2e.metrics.hota import hota
 from deeptrack_e2e.metrics.masks import mask_metrics
@@ -45,6 +46,7 @@ def evaluate(
     true_masks: Any = None,
     gate: float | None = None,
     pixel_size: float | None = None,
+    voxel_depth: float | None = None,
     border: bool = True,
     boxes: bool = False,
     ctc: bool = True,
@@ -55,6 +57,7 @@ def evaluate(
         masks, true_masks: Label stacks that go with tables in files.
         gate: How near points must be to pair, in pixels. By default 3, or the radius of cells.
         pixel_size: In µm, for a side that has a unit of length. By default the other side's.
+        voxel_depth: The distance between slices in µm. By default what either side states.
         border, boxes: As for `mask_metrics`.
         ctc: Whether to compute the challenge's measures.
 
@@ -67,8 +70,8 @@ def evaluate(
         found if isinstance(found, TrackGraph) else load_tracks(found, masks),
         Truth.of(truth, true_masks),
     )
-    ours, true = in_one_unit(ours, theirs.tracks, pixel_size)
-    theirs = replace(theirs, tracks=true)
+    ours, true = with_depths(*in_one_unit(ours, theirs.tracks, pixel_size), pixel_size, voxel_depth)
+    theirs = replace(theirs, tracks=true, outlined=_placed_like(theirs.outlined, true))
     frames = _common_frames(ours, theirs.tracks)
     if ours.masks and theirs.tracks.masks and ours.masks.shape != theirs.tracks.masks.shape:
         raise InputError(
@@ -84,6 +87,8 @@ def evaluate(
         "points": gated_metrics(ours, true, gate),
         "thesis": thesis_metrics(ours, true),
     }
+    if boxes and DEPTH in ours.columns and (ours.masks is None or theirs.outlined is None):
+        raise InputError("in 3D, --boxes needs masks on both sides")
     if ours.masks is not None and theirs.outlined is not None:
         stacks = (painted(t, t.columns["particle"], t.frames) for t in map(ids_from_one, (ours, true)))
         scores["masks"] = mask_metrics(next(stacks), next(stacks), border, boxes=boxes)
@@ -95,7 +100,10 @@ def evaluate(
         raise InputError("tracks at the border can only be left out if both sides have masks")
     else:
         similarity, scores["hota"] = _hota(
-            ours, true, gate, boxes or (_has_boxes(ours) and _has_boxes(true, theirs))
+            ours,
+            true,
+            gate,
+            boxes or (_has_boxes(ours) and _has_boxes(true, theirs) and DEPTH not in ours.columns),
         )
     scores["compared"] |= {"hota_by": similarity} | ({"unit": "µm"} if is_in_microns(ours) else {})
     return scores | (_challenge(ours, theirs, frames, gate) if ctc else {})
@@ -105,6 +113,17 @@ def _from_table(source: Source) -> TrackGraph | str | PathLike[str]:
     if isinstance(source, pd.DataFrame):
         return checked(with_ids(standard_points(source), "the table"), "the table")
     return source
+
+
+def _placed_like(outlined: TrackGraph | None, truth: TrackGraph) -> TrackGraph | None:
+    """A truth's full outlines, with z as it is compared."""
+    if outlined is None or "z" not in outlined.columns:
+        return outlined
+    columns = {name: values for name, values in outlined.columns.items() if name != "z"}
+    if DEPTH in truth.columns:
+        step = np.sum(truth.columns[DEPTH]) / (np.sum(truth.columns["z"]) or 1)
+        columns |= {"z": outlined.columns["z"], DEPTH: outlined.columns["z"] * step}
+    return replace(outlined, columns=columns)
 
 
 def _common_frames(found: TrackGraph, truth: TrackGraph) -> range:
@@ -187,9 +206,10 @@ def _challenge(found: TrackGraph, truth: Truth, frames: range, gate: float) -> d
         pairs = Pairs(theirs.rows[near.true], ours.rows[near.found], near.value)
     else:
         pairs = challenge.covering_rows(found, true, found.frames)
-        if gold := {frames.index(number): path for number, path in truth.gold.items() if number in frames}:
-            outlines = (frame for _, frame in read_frames(gold))
-            seg = challenge.segmentation(painted(found, np.arange(1, len(found) + 1), gold), outlines)
+        if gold := {place: path for place, path in truth.gold.items() if place[0] in frames}:
+            ours_in = painted(found, np.arange(1, len(found) + 1), [frames.index(t) for t, *_ in gold])
+            seen = (frame[*depth] for frame, (_, *depth) in zip(ours_in, gold, strict=True))
+            seg = challenge.segmentation(seen, map(read_labels, gold.values()))
         elif not truth.gold and len(true):
             seg = float(pairs.value.sum() / len(true))
     return {"ctc": challenge.challenge_metrics(found, true, pairs, seg)}

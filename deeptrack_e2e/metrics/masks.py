@@ -59,7 +59,7 @@ def _f_scores(paired: Pairs, theirs: Objects, ours: Objects) -> dict[str, float]
 
 def _in_border_track(objects: Objects, shape: tuple[int, ...]) -> np.ndarray:
     """The rows of tracks that touch the edge, or would have with one more step after or before them."""
-    corner, size = objects.box[:, :2], objects.box[:, 2:]
+    corner, size = np.hsplit(objects.box, 2)
 
     def at_edge(rows: np.ndarray, step: np.ndarray | int) -> np.ndarray:
         moved = corner[rows] + step

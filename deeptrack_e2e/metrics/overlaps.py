@@ -14,7 +14,7 @@ from deeptrack_e2e.metrics.pairs import Pairs
 
 @dataclass(frozen=True)
 class Objects:
-    """A row for each label in each frame, in that order. A `box` is (top, left, height, width)."""
+    """A row for each label in each frame, in that order. A `box` is its corner, then its sides."""
 
     frame: np.ndarray
     label: np.ndarray
@@ -40,7 +40,7 @@ class Overlaps:
 
     Attributes:
         ignored: Which found objects lie mostly where the truth is negative, and so not annotated.
-        shape: The stacks' (T, H, W).
+        shape: The stacks' (T, H, W) or (T, Z, H, W).
     """
 
     truth: Objects
@@ -91,9 +91,9 @@ def _checked(
         shorter, longer = ("result", "truth") if frame is None else ("truth", "result")
         raise InputError(f"the {shorter} has {number} frames, and the {longer} has more")
     frame, true_frame = whole_labels(frame, "the result"), whole_labels(true_frame, "the truth")
-    if frame.shape != true_frame.shape or frame.ndim != 2:
+    if frame.shape != true_frame.shape or frame.ndim not in (2, 3):
         raise InputError(
-            f"the frames must be 2D and of one size; they are {frame.shape} and {true_frame.shape}"
+            f"the frames must be 2D or 3D and of one size; they are {frame.shape} and {true_frame.shape}"
         )
     return frame, true_frame
 
@@ -101,6 +101,11 @@ def _checked(
 def _objects(frame: np.ndarray, number: int) -> tuple[np.ndarray, tuple[np.ndarray, ...]]:
     """The frame with its objects numbered from 1, and their columns."""
     labels, index = numbered(frame)
-    boxes = [(y.start, x.start, y.stop - y.start, x.stop - x.start) for y, x in ndimage.find_objects(index)]
+    boxes = [[s.start for s in box] + [s.stop - s.start for s in box] for box in ndimage.find_objects(index)]
     area = np.bincount(index[index > 0])[1:]
-    return index, (np.full(len(labels), number), labels, area, np.array(boxes, int).reshape(-1, 4))
+    return index, (
+        np.full(len(labels), number),
+        labels,
+        area,
+        np.array(boxes, int).reshape(-1, 2 * frame.ndim),
+    )

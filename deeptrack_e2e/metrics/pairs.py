@@ -36,13 +36,13 @@ def shared_frames(true_frame: np.ndarray, frame: np.ndarray) -> Iterable[tuple[n
 
 
 def box_overlaps(true_frame: np.ndarray, true_box: np.ndarray, frame: np.ndarray, box: np.ndarray) -> Pairs:
-    """The IoU of the boxes, (top, left, height, width), that overlap."""
-    pieces = []
+    """The IoU of the boxes, each its corner and then its sides, that overlap."""
+    pieces, n = [], box.shape[1] // 2
     for true_rows, rows in shared_frames(true_frame, frame):
         a, b = true_box[true_rows, None], box[None, rows]
-        ends = np.minimum(a[..., :2] + a[..., 2:], b[..., :2] + b[..., 2:])
-        shared = (ends - np.maximum(a[..., :2], b[..., :2])).clip(0).prod(axis=-1)
-        union = a[..., 2:].prod(axis=-1) + b[..., 2:].prod(axis=-1) - shared
+        ends = np.minimum(a[..., :n] + a[..., n:], b[..., :n] + b[..., n:])
+        shared = (ends - np.maximum(a[..., :n], b[..., :n])).clip(0).prod(axis=-1)
+        union = a[..., n:].prod(axis=-1) + b[..., n:].prod(axis=-1) - shared
         i, j = np.nonzero(shared)
         pieces.append((true_rows[i], rows[j], shared[i, j] / union[i, j]))
     return Pairs.join(pieces)

@@ -6,6 +6,7 @@ from scipy.spatial import cKDTree
 
 from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.errors import InputError
+from deeptrack_e2e.metrics.depth import DEPTH, with_depths
 from deeptrack_e2e.metrics.pairs import Pairs, shared_frames
 from deeptrack_e2e.metrics.units import in_one_unit
 
@@ -28,7 +29,7 @@ class Table:
         table = table.sort_values(["particle", "frame"])
         if table.duplicated(["particle", "frame"]).any():
             raise InputError("a track has two points in one frame")
-        self.position = table[["y", "x"]].to_numpy(float)
+        self.position = table[[DEPTH, "y", "x"][DEPTH not in table :]].to_numpy(float)
         if not np.isfinite(self.position).all():
             raise InputError("a track has a position that is not a number")
         self.frame = table["frame"].to_numpy()
@@ -54,7 +55,13 @@ def tables_of(found: TrackGraph | pd.DataFrame, truth: TrackGraph | pd.DataFrame
     """Both sides, in one unit as far as they state theirs."""
     if isinstance(found, TrackGraph) and isinstance(truth, TrackGraph):
         found, truth = in_one_unit(found, truth)
-    return Table(found), Table(truth)
+    ours, theirs = (
+        side if isinstance(side, TrackGraph) else TrackGraph({name: side[name].to_numpy() for name in side})
+        for side in (found, truth)
+    )
+    if DEPTH not in ours.columns:
+        ours, theirs = with_depths(ours, theirs)
+    return Table(ours), Table(theirs)
 
 
 def ratio(part: float, whole: float) -> float:

@@ -9,7 +9,7 @@ import numpy as np
 
 from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.io.formats import format_of, load_tracks
-from deeptrack_e2e.io.formats.ctc import numbered_images, track_file
+from deeptrack_e2e.io.formats.ctc import numbered_images, numbered_slices, track_file
 from deeptrack_e2e.io.formats.labels import holds_instances, tracks_in, with_ignored
 from deeptrack_e2e.io.outlines import Outlines
 from deeptrack_e2e.io.video import open_labels
@@ -21,13 +21,13 @@ class Truth:
 
     Attributes:
         outlined: The tracks with their full outlines. None if they have no masks, or only markers.
-        gold: The challenge's SEG images, by frame.
+        gold: The challenge's SEG images, by (frame,) or by (frame, slice).
         ignored: Gives a frame's pixels that were not annotated.
     """
 
     tracks: TrackGraph
     outlined: TrackGraph | None
-    gold: dict[int, Path] = field(default_factory=dict)
+    gold: dict[tuple[int, ...], Path] = field(default_factory=dict)
     ignored: Callable[[int], np.ndarray] | None = None
 
     @classmethod
@@ -43,7 +43,9 @@ class Truth:
                 outlines = Outlines(markers)
                 frames = ((number, outlines.frame(number)) for number in outlines.numbers)
                 outlined = None if outlines.unoutlined else tracks_in(frames, shape, str(path))
-                return cls(tracks, outlined, numbered_images(markers.with_name("SEG")))
+                folder = markers.with_name("SEG")
+                whole = {(number,): image for number, image in numbered_images(folder).items()}
+                return cls(tracks, outlined, dict([*whole.items(), *numbered_slices(folder).items()]))
         elif format_of(path) == "mots":
             from deeptrack_e2e.io.formats.mots import Instances
 

@@ -1,5 +1,7 @@
 """Brings a result and its truth into one unit of length."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.spatial import KDTree
 
@@ -8,6 +10,7 @@ from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.io.formats.table import rows_by_frame
 from deeptrack_e2e.io.lengths import in_microns, in_pixels, is_in_microns
+from deeptrack_e2e.metrics.depth import places
 
 
 def in_one_unit(
@@ -26,7 +29,7 @@ def in_one_unit(
         None,
     )
     if size:
-        return in_pixels(_as_stated(found), size), in_pixels(_as_stated(truth), size)
+        return _in_pixels(found, size), _in_pixels(truth, size)
     if is_in_microns(found) != is_in_microns(truth):
         physical, other = ("result", "truth") if is_in_microns(found) else ("truth", "result")
         raise InputError(
@@ -37,11 +40,21 @@ def in_one_unit(
 
 def half_spacing(tracks: TrackGraph) -> float:
     """Half the median distance from a point to the nearest other in its frame."""
-    position, nearest = np.column_stack([tracks.columns["y"], tracks.columns["x"]]), [np.empty(0)]
+    position, nearest = places(tracks), [np.empty(0)]
     for rows in rows_by_frame(tracks, np.unique(tracks.columns["frame"])):
         nearest.append(KDTree(position[rows]).query(position[rows], [2])[0][:, 0])
     distances = np.concatenate(nearest)
     return float(np.median(distances[distances > 0])) / 2 if distances.any() else np.inf
+
+
+def _in_pixels(tracks: TrackGraph, size: float) -> TrackGraph:
+    """With a note if it was in µm, since its z then counts no slices."""
+    result = in_pixels(_as_stated(tracks), size)
+    return (
+        replace(result, settings=result.settings | {"from_microns": True})
+        if is_in_microns(tracks)
+        else result
+    )
 
 
 def _as_stated(tracks: TrackGraph) -> TrackGraph:

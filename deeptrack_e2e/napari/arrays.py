@@ -27,8 +27,8 @@ class PaintableMasks:
 
     def __init__(self, curation: Curation, between: int = 0):
         assert curation.tracks.masks is not None
-        self._curation = curation
-        self.shape = (len(curation.frames), *[1] * between, *curation.tracks.masks.shape)
+        self._curation, self._frame_shape = curation, curation.tracks.masks.shape
+        self.shape = (len(curation.frames), *[1] * between, *self._frame_shape)
         self.ndim, self.size = len(self.shape), int(np.prod(self.shape))
 
     def __len__(self) -> int:
@@ -46,7 +46,7 @@ class PaintableMasks:
         frames = np.stack([self._curation.labels(number).reshape(self.shape[1:]) for number in times])
         frames[key] = value
         for number, frame in zip(times, frames, strict=True):
-            self._curation.painted[number] = frame.reshape(self.shape[-2:])
+            self._curation.painted[number] = frame.reshape(self._frame_shape)
 
     def _narrowed(self, key: Any) -> tuple[list[int], tuple[Any, ...]]:
         """The frames that a key reaches, and the same key for a stack of only those."""

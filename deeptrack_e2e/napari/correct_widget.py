@@ -57,7 +57,7 @@ class CorrectWidget(QWidget):
         self.buttons: dict[str, QPushButton] = {}
         self.chosen, self.other, self.epochs = _number("click"), _number("⇧ click"), _number("auto")
         self.heading, self.left, self.facts = QLabel(), QLabel(), QLabel()
-        self._clicked: tuple[int, tuple[int, int] | None] = (-1, None)
+        self._clicked: tuple[int, tuple[int, ...] | None] = (-1, None)
         self._lay_out()
         self.doubts.visited.connect(lambda row: self._attempt(lambda: self._visit(row)))
         for box in (self.chosen, self.other):

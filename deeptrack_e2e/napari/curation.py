@@ -10,6 +10,7 @@ import numpy as np
 from deeptrack_e2e.analysis.corrections import parse_corrections
 from deeptrack_e2e.analysis.editing import edit
 from deeptrack_e2e.analysis.paths import timeline
+from deeptrack_e2e.data.calibration import Calibration
 from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.io.atomic import atomic, check_output
@@ -95,10 +96,11 @@ class Curation:
             raise InputError(f"choose two different cells that are both in frame {frame}")
         self._repaint(frame, labels == other, kept)
 
-    def split(self, frame: int, point: tuple[int, int]) -> int:
+    def split(self, frame: int, point: tuple[int, ...]) -> int:
         """Give the part of a mask at a point a new id, and return it."""
         labels, new = self.labels(frame), self.unused()
-        self._repaint(frame, part_at((labels == labels[point]) & (labels > 0), point), new)
+        voxel = Calibration.from_record(self.tracks.settings).voxel
+        self._repaint(frame, part_at((labels == labels[point]) & (labels > 0), point, voxel), new)
         return new
 
     def undo(self) -> None:

@@ -32,22 +32,29 @@ class Input:
 
     @classmethod
     def of(cls, layer: Image, viewer: Viewer) -> Self:
-        """Time is the first axis. Of any between that and y, the plane on show is taken."""
-        if (scene := layer.metadata.get(KEY)) and not scene.deep:
+        """Time is the first axis. Of any between that and y, the plane on show is taken.
+
+        While the viewer shows 3D, the axis before y is depth, and is taken whole.
+        """
+        if scene := layer.metadata.get(KEY):
             return cls.of_scene(scene)
         if layer.ndim < 3:
             raise InputError(f"{layer.name} is one image; choose a layer whose first axis is time")
         data = layer.data[0] if layer.multiscale else layer.data
-        plane = np.rint(layer.world_to_data(viewer.dims.point)[1:-2]).astype(int)
-        plane = plane.clip(0, np.array(data.shape[1 : layer.ndim - 2], int) - 1).tolist()
+        axes = 3 if viewer.dims.ndisplay == 3 and layer.ndim > 3 else 2
+        plane = np.rint(layer.world_to_data(viewer.dims.point)[1:-axes]).astype(int)
+        plane = plane.clip(0, np.array(data.shape[1 : layer.ndim - axes], int) - 1).tolist()
         if plane:
             data = (data if isinstance(data, np.ndarray) else da.asarray(data))[:, *plane]
         placing = {name: getattr(layer, name) for name in ("scale", "rotate", "shear", "affine", "units")}
-        placing["translate"] = layer.translate + layer.scale * [0, *plane, 0, 0]
-        stated = {
+        placing["translate"] = layer.translate + layer.scale * [0, *plane, *[0] * axes]
+        stated: dict[str, Any] = {
             "pixel_size": microns(layer.scale[-1], layer.units[-1]),
             "interval": seconds(layer.scale[0], layer.units[0]),
         }
+        if axes == 3:
+            depth = stated["pixel_size"] and microns(layer.scale[-3], layer.units[-3])
+            stated |= {"z": "all", "voxel_depth": depth}
         path = layer.source.path
         video = path if path and _holds(path, data) else data
         return cls(video, stated, layer.name, placing, Path(path).parent if path else Path.cwd())
@@ -57,6 +64,7 @@ class Input:
         """The video of earlier tracks, with their selection and calibration."""
         curation, settings = scene.curation, scene.curation.tracks.settings
         stated = {"pixel_size": settings.get("pixel_size"), "interval": settings.get("frame_interval")}
+        stated |= {"voxel_depth": settings.get("voxel_depth")} if scene.deep and stated["pixel_size"] else {}
         selection = stated | (settings.get("selection") or {})
         return cls(curation.video, selection, scene.name, scene.placing, curation.output.parent)
 
@@ -65,11 +73,14 @@ class Input:
 
     def scene(self, tracks: TrackGraph) -> Scene:
         output = self.folder / f"{Path(self.name).name}.tracks.csv"
-        return Scene(Curation(tracks, self.video, output), self.name, self.placing)
+        deep = len(tracks.settings["shape"]) == 3
+        return Scene(Curation(tracks, self.video, output), self.name, self.placing, deep)
 
 
 def _holds(path: str, data: Any) -> bool:
     """Whether a layer is just its file, which then gives its calibration and is found again by the result."""
     with suppress(InputError, OSError), open_video(path) as video:
-        return len(video) == len(data) and all(np.array_equal(video[i], data[i]) for i in video.spread(3))
+        return len(video) == len(data) and all(
+            np.array_equal(np.asarray(video[i]), data[i]) for i in video.spread(3)
+        )
     return False

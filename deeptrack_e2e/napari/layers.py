@@ -5,11 +5,10 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from deeptrack_e2e.analysis.paths import numbers
 from deeptrack_e2e.data.calibration import Calibration
 from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.io.formats import to_napari
-from deeptrack_e2e.io.video import open_labels
+from deeptrack_e2e.io.formats.table import is_deep
 from deeptrack_e2e.napari.arrays import PaintableMasks, lazy_frames
 from deeptrack_e2e.napari.curation import Curation
 from deeptrack_e2e.report.footage import open_tracked
@@ -41,13 +40,9 @@ class Scene:
     @classmethod
     def of(cls, curation: Curation) -> Self:
         """In frame numbers and pixels, with depth in proportion."""
-        z, frames = numbers(curation.tracks, "z"), curation.frames
-        deep, sides = (
-            z is not None and len(np.unique(z)) > 1,
-            Calibration.from_record(curation.tracks.settings).spacing,
-        )
+        deep, frames = is_deep(curation.tracks), curation.frames
         axes = "zyx" if deep else "yx"
-        scale = [frames.step, *(sides[a] / sides["x"] if {a, "x"} <= sides.keys() else 1 for a in axes)]
+        scale = [frames.step, *Calibration.from_record(curation.tracks.settings).voxel[-len(axes) :]]
         placing = {
             "scale": scale,
             "translate": [frames.start, *[0] * len(axes)],
@@ -63,7 +58,7 @@ class Scene:
     def radius(self) -> float:
         tracks = self.curation.tracks
         return ring_radius(
-            tracks, max(tracks.settings.get("shape") or [np.nanmax(tracks.columns["x"], initial=1)])
+            tracks, max((tracks.settings.get("shape") or [np.nanmax(tracks.columns["x"], initial=1)])[-2:])
         )
 
     def points(self, tracks: TrackGraph) -> np.ndarray:
@@ -82,7 +77,7 @@ class Scene:
         lines = (data, keywords | shared | {"name": f"{self.name} tracks", "tail_length": 20}, "tracks")
         if tracks.masks is None:
             return [rings(self.points(tracks), self.radius, f"{self.name} points", **shared), lines]
-        masks = PaintableMasks(self.curation, self.ndim - 3)
+        masks = PaintableMasks(self.curation, self.ndim - 1 - len(tracks.masks.shape))
         return [lines, (masks, shared | {"name": f"{self.name} masks", "opacity": 0.4}, "labels")]
 
     def shown(self, viewer: Viewer, kind: str) -> Layer | None:
@@ -130,14 +125,16 @@ def rings(points: np.ndarray, radius: float, name: str, **keywords: Any) -> Laye
 def video_layer(scene: Scene) -> LayerData:
     """The frames that were tracked, whole, and with every plane if the tracks have depth."""
     curation = scene.curation
-    video = open_tracked(curation.tracks, curation.video, whole=True, **({"z": "max"} if scene.deep else {}))
-    planes = open_labels(video).planes
+    video = open_tracked(curation.tracks, curation.video, whole=True)
+    flat = video.projected()
 
     def read(index: int) -> np.ndarray:
         index = video.numbers.index(curation.frames[index])
-        return np.stack(planes(index)) if scene.deep else video[index]
+        if not scene.deep:
+            return flat[index]
+        return np.asarray(video[index]) if video.deep else video[index][None]
 
-    limits = grey_levels([video[index] for index in video.spread(3)])
+    limits = grey_levels([flat[index] for index in video.spread(3)])
     keywords = {"name": scene.name, "contrast_limits": limits, "metadata": {KEY: scene}, "rgb": False}
     return lazy_frames(read, len(curation.frames)), keywords | scene.placing, "image"
 

@@ -24,6 +24,8 @@ _COMMAND = [sys.executable, "-c", "from deeptrack_e2e.cli.main import main; main
 def check_learnable(tracks: TrackGraph, video: Any) -> None:
     if tracks.masks is None or video is None:
         raise InputError("learning takes cells with masks, and their video")
+    if len(tracks.masks.shape) == 3:
+        raise InputError("the model learns from images, and these masks are in 3D")
     if not tracks.settings.get("corrected_frames"):
         raise InputError("correct a few frames first, or call their doubts fine")
 

@@ -33,17 +33,16 @@ class Picker:
             int(np.clip(round(self.layer.world_to_data(self.viewer.dims.point)[0]), 0, len(frames) - 1))
         ]
 
-    def pixel(self, position: tuple[float, ...]) -> tuple[int, int] | None:
+    def pixel(self, position: tuple[float, ...]) -> tuple[int, ...] | None:
         """The pixel of the masks at a place in the world."""
-        masks, (y, x) = (
-            self.curation.tracks.masks,
-            np.rint(self.layer.world_to_data(position)[-2:]).astype(int),
-        )
-        return (y, x) if masks is not None and 0 <= y < masks.shape[0] and 0 <= x < masks.shape[1] else None
+        if (masks := self.curation.tracks.masks) is None:
+            return None
+        place = np.rint(self.layer.world_to_data(position)[-len(masks.shape) :]).astype(int)
+        return tuple(place.tolist()) if ((place >= 0) & (place < masks.shape)).all() else None
 
     def track_at(self, position: tuple[float, ...], direction: np.ndarray | None = None) -> int:
         """The id at a place in the world, or along a line of sight from it, or 0."""
-        if self.curation.tracks.masks is not None:
+        if self.curation.tracks.masks is not None and (direction is None or not self.scene.deep):
             return int(self.curation.labels(self.frame)[pixel]) if (pixel := self.pixel(position)) else 0
         tracks = self.curation.tracks.take(self.curation.tracks.columns["frame"] == self.frame)
         scale = np.asarray(self.layer.scale)[1:] / self.layer.scale[-1]

@@ -2,11 +2,9 @@
 
 from typing import Any
 
-from deeptrack_e2e.api.networks import load_network
-from deeptrack_e2e.api.preview import found_in_frame
+from deeptrack_e2e.api.preview import found_in_frame, pipeline_of
 from deeptrack_e2e.api.tracking import track
 from deeptrack_e2e.assembly.options import Options
-from deeptrack_e2e.assembly.parts import pipeline_for
 from deeptrack_e2e.io.formats.earlier import with_checksums
 from deeptrack_e2e.io.placing import in_source
 from deeptrack_e2e.io.video import open_video
@@ -17,8 +15,8 @@ from deeptrack_e2e.napari.layers import Scene
 
 def previewed(given: Input, index: int, model: Any, **keywords: Any) -> Scene:
     """The objects in one frame, by what is estimated from the whole video."""
-    pipeline = pipeline_for(load_network(model), Options(**keywords))
     with open_video(given.video, **given.selection) as video:
+        pipeline = pipeline_of(model, Options(**keywords), video)
         found = found_in_frame(pipeline, pipeline.detector.fit(video), video, index)
         return given.scene(in_source(found, video))
 

@@ -10,14 +10,17 @@ import numpy as np
 
 from deeptrack_e2e._version import __version__
 from deeptrack_e2e.analysis import cells, corrections
+from deeptrack_e2e.analysis.columns import size_name, sizes
 from deeptrack_e2e.analysis.diffusion import Diffusion
 from deeptrack_e2e.analysis.paths import Paths, filled_in, numbers, track_order
+from deeptrack_e2e.analysis.sizes import SizeUnit
 from deeptrack_e2e.analysis.summary import Results, are_cells
 from deeptrack_e2e.analysis.units import Units
 from deeptrack_e2e.data.calibration import Calibration
 from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.data.masks import Masks
 from deeptrack_e2e.errors import InputError
+from deeptrack_e2e.io.formats.table import is_deep
 from deeptrack_e2e.report.doubts import DOUBTFUL, doubts
 from deeptrack_e2e.report.footage import Footage
 from deeptrack_e2e.report.marks import outlines, ring_radius
@@ -25,6 +28,7 @@ from deeptrack_e2e.report.names import beside
 
 _GRAINS = 10**5  # across the view: how finely positions are kept
 _STEP_BINS = 40
+_PROJECTED = "The picture shows the volumes from above, as their maximum along z."
 MOST_DOUBTS = 300  # of each kind
 
 
@@ -45,10 +49,11 @@ def content(results: Results, footage: Footage, name: str) -> dict[str, Any]:
         "radius": ring_radius(tracks, side),
         "units": asdict(units) | {"tick": tick, "clock": unit},
         "clock": (_ticks(tracks, frames, units) * tick).tolist(),
+        "size": asdict(size := SizeUnit.of(tracks, units)) | {"label": size.label},
         "cells": of_cells,
         "budding": cells.buds(tracks, cells.families(tracks)),
         "lineage": numbers(tracks, "parent") is not None,
-        "results": results.text.splitlines(),
+        "results": results.text.splitlines() + [_PROJECTED] * is_deep(tracks),
         "rows": _rows(tracks, frames, side / _GRAINS),
         "outlines": None if tracks.masks is None else _outlines(tracks.masks),
         "tracks": _tracks(tracks),
@@ -118,6 +123,7 @@ def _rows(tracks: TrackGraph, frames: range, grain: float) -> dict[str, Any]:
         "grain": grain,
         "filled": filled_in(tracks).astype(int).tolist(),
         "area": _plain(numbers(tracks, "area")),
+        "volume": _plain(sizes(tracks)) if size_name(tracks) == "volume" else None,
     }
 
 

@@ -13,7 +13,8 @@ from deeptrack_e2e.analysis.paths import timeline
 from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.data.video import Video
 from deeptrack_e2e.errors import InputError
-from deeptrack_e2e.io.lengths import in_pixels, is_in_microns
+from deeptrack_e2e.io.frames import StackVideo
+from deeptrack_e2e.io.lengths import in_pixels, in_slices, is_in_microns
 from deeptrack_e2e.io.selection import is_mask_file
 from deeptrack_e2e.io.video import open_video
 from deeptrack_e2e.report.marks import grey_levels
@@ -56,17 +57,20 @@ class Footage:
 
 @contextmanager
 def open_footage(tracks: TrackGraph, video: Any) -> Iterator[Footage]:
-    """Open `video`, unless it is None, with the selection that the tracks were found in."""
+    """Open `video`, unless it is None, with the selection that the tracks were found in.
+
+    Volumes are shown as their maximum along z.
+    """
     if video is None:
         yield Footage(tracks, None)
         return
     with open_tracked(tracks, video) as opened:
-        yield Footage(tracks, opened)
+        yield Footage(tracks, opened.projected())
 
 
-def open_tracked(tracks: TrackGraph, video: Any, whole: bool = False, **changes: Any) -> Video:
+def open_tracked(tracks: TrackGraph, video: Any, whole: bool = False) -> StackVideo:
     """A video with the selection that the tracks were found in, or with `whole` all its frames and pixels."""
-    selection = dict(tracks.settings.get("selection") or {}) | changes
+    selection = dict(tracks.settings.get("selection") or {})
     if whole or is_mask_file(selection.get("roi")):
         selection.pop("roi", None)  # the file may be gone, and the whole frame shows the region too
     if whole:
@@ -83,7 +87,8 @@ def in_view(tracks: TrackGraph, video: Any) -> TrackGraph:
             raise InputError(
                 f"the positions are in µm, and {opened.name} states no pixel size; give --pixel-size"
             )
-        return in_pixels(tracks, opened.calibration.pixel_size)
+        tracks = in_pixels(tracks, opened.calibration.pixel_size)
+        return in_slices(tracks, opened.calibration.voxel_depth) if opened.deep else tracks
 
 
 def files_among(video: Any) -> list[Path]:
@@ -93,7 +98,7 @@ def files_among(video: Any) -> list[Path]:
 
 def _check_match(tracks: TrackGraph, frames: range, video: Video) -> None:
     shape = tuple(tracks.settings.get("shape") or (tracks.masks.shape if tracks.masks else video.whole_shape))
-    if shape != tuple(video.whole_shape):
+    if (shape := shape[-2:]) != tuple(video.whole_shape):
         raise InputError(
             f"the tracks are from frames of {shape[0]} x {shape[1]} pixels, but {video.name} has "
             f"{video.whole_shape[0]} x {video.whole_shape[1]}; give the video that was tracked"
@@ -115,7 +120,7 @@ def _edges(rows: slice, columns: slice) -> tuple[float, float, float, float]:
 
 def _extent(tracks: TrackGraph) -> tuple[float, float, float, float]:
     if shape := tracks.settings.get("shape") or (tracks.masks and tracks.masks.shape):
-        return _edges(slice(0, shape[0]), slice(0, shape[1]))
+        return _edges(slice(0, shape[-2]), slice(0, shape[-1]))
     points = np.column_stack([tracks.columns["x"], tracks.columns["y"]]).astype(float)
     points = points[np.isfinite(points).all(axis=1)]
     if not len(points):

@@ -12,7 +12,7 @@ from deeptrack_e2e.data.masks import Mask, Masks
 from deeptrack_e2e.detection.masks import measure_masks
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.io.placing import in_source
-from deeptrack_e2e.io.video import open_labels
+from deeptrack_e2e.io.video import open_labels, open_labels_of
 from deeptrack_e2e.linking.gaps import with_gaps_filled
 
 _SAME_PLACE = 0.1  # pixels, which allows for a table that was saved with fewer digits
@@ -35,27 +35,25 @@ def linked_masks(tracks: TrackGraph, stack: Path) -> Masks:
         )
         match = _matches(tracks, found)
     assert found.masks is not None
-    found.masks.extend([Mask(0, 0, np.zeros((0, 0), bool))])  # for rows whose match is -1
+    found.masks.extend([Mask.empty(len(found.masks.shape))])  # for rows whose match is -1
     return found.masks.take(match)
 
 
 def _objects(tracks: TrackGraph, stack: Path) -> TrackGraph:
     selection = tracks.settings.get("selection") or {}
-    if tracks.settings.get("images"):
-        selection = {option: selection[option] for option in ("frames", "roi") if option in selection}
     # Only the pieces of a binary mask share a label.
     binary = (
         "label" not in tracks.columns
         or tracks.to_dataframe()[~filled_in(tracks)].duplicated(["frame", "label"]).any()
     )
-    with open_labels(stack, **selection) as labels:
+    of_video = tracks.settings.get("images")
+    with open_labels_of(stack, selection) if of_video else open_labels(stack, **selection) as labels:
         columns, masks = measure_masks(labels, split_binary=bool(binary))
         return in_source(TrackGraph(columns, masks=masks), labels)
 
 
 def _matches(tracks: TrackGraph, found: TrackGraph) -> np.ndarray:
-    ours, theirs = (
-        np.column_stack([each.columns[name] for name in ("frame", "y", "x")]) for each in (tracks, found)
-    )
+    names = ["frame", *(axis for axis in "zyx" if axis in found.columns and axis in tracks.columns)]
+    ours, theirs = (np.column_stack([each.columns[name] for name in names]) for each in (tracks, found))
     distance, nearest = KDTree(theirs).query(ours)
     return np.where(distance < _SAME_PLACE, nearest, -1)

@@ -20,7 +20,8 @@ def colour(track: int) -> tuple[float, float, float]:
 
 
 def outlines(mask: Mask, tolerance: float = 0.0) -> list[np.ndarray]:
-    """A polygon (n, 2) of x and y through the border pixels of each piece of a mask."""
+    """A polygon (n, 2) of x and y through the border pixels of each piece of a mask, from above."""
+    mask = mask.from_above()
     if not mask.pixels.size:
         return []
     found, _ = cv2.findContours(

@@ -13,9 +13,11 @@ from deeptrack_e2e.analysis.columns import numbers
 from deeptrack_e2e.analysis.corrected import Corrected
 from deeptrack_e2e.analysis.diffusion import diffusion
 from deeptrack_e2e.analysis.paths import Paths, timeline
+from deeptrack_e2e.analysis.sizes import SizeUnit
 from deeptrack_e2e.analysis.units import Units
 from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.errors import InputError, check_choice
+from deeptrack_e2e.io.formats.table import is_deep
 from deeptrack_e2e.report.marks import colour, grey_levels, outlines, ring_radius
 
 _ROW = 0.13  # inches
@@ -24,6 +26,8 @@ _ROW = 0.13  # inches
 def plot(tracks: TrackGraph, kind: str, image: np.ndarray | None, axes: Axes | None) -> Axes:
     """See `Tracks.plot`."""
     check_choice("the kind of plot", kind, _KINDS)
+    if image is not None and np.ndim(image) == 3 and is_deep(tracks):
+        image = np.asarray(image).max(axis=0)
     if image is not None and (kind != "tracks" or np.ndim(image) != 2):
         raise InputError("an image is one grey frame (H, W), and goes behind the plot of kind 'tracks'")
     if axes is None:
@@ -99,12 +103,10 @@ def _msd(axes: Axes, tracks: TrackGraph) -> None:
 
 
 def _growth(axes: Axes, tracks: TrackGraph) -> None:
-    if (area := numbers(tracks, "area")) is None:
-        raise InputError("these tracks have no area; it comes from a cell model, or from linking masks")
-    paths, units = Paths.of(tracks), Units.of(tracks)
+    paths, size = Paths.of(tracks), SizeUnit.of(tracks, Units.of(tracks))
     time = _time_axis(axes, tracks, tracks.columns["frame"])
-    _curves(axes, paths, np.column_stack([time, area * units.area])[paths.rows])
-    axes.set(ylabel=f"Area ({units.length}²)", ylim=0)
+    _curves(axes, paths, np.column_stack([time, size.measure(tracks)])[paths.rows])
+    axes.set(ylabel=size.label, ylim=0)
 
 
 def _lineage(axes: Axes, tracks: TrackGraph) -> None:

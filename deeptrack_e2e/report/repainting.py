@@ -15,8 +15,9 @@ from deeptrack_e2e.analysis.paths import numbers
 from deeptrack_e2e.data.calibration import Calibration
 from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.data.masks import Mask, Masks
-from deeptrack_e2e.data.regions import SHAPE_COLUMNS, intensity_columns, shape_of
+from deeptrack_e2e.data.regions import intensity_columns, shape_columns, shape_of
 from deeptrack_e2e.data.video import Video
+from deeptrack_e2e.detection.masks import objects_in
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.io.formats.labels import masks_in, numbered
 from deeptrack_e2e.io.placing import with_calibration
@@ -64,7 +65,10 @@ class Painting:
         row_of = {int(columns["particle"][row]): int(row) for row in rows}
         self.erased += [row for label, row in row_of.items() if label not in found]
         for label, mask in found.items():
-            row, shape = row_of.get(label, -1), dict(zip(SHAPE_COLUMNS, shape_of(mask), strict=True))
+            row, shape = (
+                row_of.get(label, -1),
+                dict(zip(shape_columns(labels.ndim), shape_of(mask), strict=True)),
+            )
             if row < 0 or self._differs(row, shape):
                 self.measured[len(self.rows)] = {"frame": number, "particle": label} | shape
             if row >= 0:
@@ -81,7 +85,7 @@ class Painting:
 
     def _differs(self, row: int, shape: dict[str, float]) -> bool:
         """A table without areas was not measured on masks, and keeps its positions."""
-        stated = (name for name in SHAPE_COLUMNS[:-1] if name in self.tracks.columns)
+        stated = (name for name in shape if name != "orientation" and name in self.tracks.columns)
         return self._has_areas and not all(
             abs(self.tracks.columns[name][row] - shape[name]) < _SAME_SHAPE for name in stated
         )
@@ -96,7 +100,7 @@ def with_stack(tracks: TrackGraph, source: Any, video: Any = None) -> TrackGraph
             raise InputError(f"{stack.name} has {len(stack)} frames, but the tracks reach frame {last}")
         if tuple(tracks.settings.get("shape") or stack.shape) != stack.shape:
             raise InputError(f"the frames of {stack.name} are not the size of those that were tracked")
-        frames = ((number, stack[i]) for i, number in enumerate(held) if number in tracks.frames)
+        frames = ((number, np.asarray(stack[i])) for i, number in enumerate(held) if number in tracks.frames)
         painting = Painting.of(tracks, frames, Masks(stack.shape))
     matched = len(tracks) - len(painting.erased)
     few = matched < 0.5 * min(len(tracks), len(painting.rows) or len(tracks))
@@ -124,11 +128,13 @@ def _applied(painting: Painting, video: Any) -> TrackGraph:
     if not painting.measured and not painting.erased:
         return replace(tracks, masks=painting.masks.take(place))
     place[painting.erased] = len(painting.masks)
-    painting.masks.extend([Mask(0, 0, np.zeros((0, 0), bool))])
+    painting.masks.extend([Mask.empty(axes := len(painting.masks.shape))])
     changed = np.array(list(painting.measured), int)
     target, new = rows[changed], rows[changed] < 0
     target[new] = len(tracks) + np.arange(new.sum())
-    measured = pd.DataFrame(list(painting.measured.values()), target, ["frame", "particle", *SHAPE_COLUMNS])
+    measured = pd.DataFrame(
+        list(painting.measured.values()), target, ["frame", "particle", *shape_columns(axes)]
+    )
     masks = painting.masks.take(np.r_[place, changed[new]])
     extended = replace(tracks, columns=_table(tracks, measured), masks=masks)
     _measure_intensities(extended, target, video)
@@ -160,15 +166,17 @@ def _table(tracks: TrackGraph, measured: pd.DataFrame) -> dict[str, np.ndarray]:
         fresh["time_s"] = timed.seconds(added.frame.to_numpy(int))
     measured = measured.assign(interpolated=False)
     sizes = with_calibration(
-        TrackGraph({name: measured[name].to_numpy(float) for name in ("frame", "y", "x", "area")}),
+        TrackGraph({name: measured[name].to_numpy(float) for name in measured}),
         Calibration.from_record(tracks.settings),
     ).columns
-    measured = measured.assign(**{name: sizes[name] for name in sizes if name.endswith(("_um", "_um2"))})
+    measured = measured.assign(
+        **{name: sizes[name] for name in sizes if name.endswith(("_um", "_um2", "_um3"))}
+    )
     columns = {}
     for name, values in tracks.columns.items():
         if name in measured or name in fresh:
             given = measured[name] if name in measured else fresh[name]
-            dtype = float if name in ("y", "x") and values.dtype.kind != "f" else values.dtype
+            dtype = float if name in ("z", "y", "x") and values.dtype.kind != "f" else values.dtype
             columns[name] = np.append(values, np.zeros(len(added), values.dtype)).astype(dtype)
             columns[name][given.index] = given.to_numpy()
         else:
@@ -204,8 +212,11 @@ def _intensities(tracks: TrackGraph, rows: np.ndarray, video: Video, number: int
     every = np.flatnonzero(tracks.columns["frame"] == number)
     shown, labels = numbered(tracks.masks.paint(every, every + 1))
     frame = video.read(range(index := video.numbers.index(number), index + 1), all_channels=True)
-    centres = np.c_[tracks.columns["y"], tracks.columns["x"]][shown - 1]
-    found = intensity_columns(labels, without_holes(frame.images[0]), frame.channels[0], centres)
+    if video.deep:
+        found = objects_in(labels, index, frame).measurements
+    else:
+        centres = np.c_[tracks.columns["y"], tracks.columns["x"]][shown - 1]
+        found = intensity_columns(labels, without_holes(frame.images[0]), frame.channels[0], centres)
     return {name: values[np.searchsorted(shown - 1, rows)] for name, values in found.items()}
 
 

@@ -6,15 +6,19 @@ from typing import Any
 
 import numpy as np
 
+from deeptrack_e2e.data.calibration import Calibration
 from deeptrack_e2e.detection.masks import measure_masks
 from deeptrack_e2e.errors import InputError
+from deeptrack_e2e.io.placing import with_calibration
 from deeptrack_e2e.io.video import open_labels
 from deeptrack_e2e.simulate.cells import CellVideo
 from deeptrack_e2e.simulate.colony import Habit
 from deeptrack_e2e.simulate.movers import MovingShapes
+from deeptrack_e2e.simulate.nuclei import NucleusVideo
 from deeptrack_e2e.simulate.spots import SpotVideo
 from deeptrack_e2e.tracks import Tracks
 
+VOXEL = Calibration(pixel_size=0.25, voxel_depth=0.5)
 _arrows = partial(MovingShapes, count=9, diameter=31, step=23, outline="arrow")
 _clumps = partial(MovingShapes, count=20, diameter=47, step=35, phase_contrast=True, clumping=True)
 _NUCLEI = Habit(budding=False, aspect=1.35, cycle=70, spacing=1.2, motility=0.1, arrivals=0)
@@ -57,11 +61,31 @@ def for_training(name: str) -> Any:
     return scene(name, **_TRAINING[type(scene(name))])
 
 
-def with_truth(name: str, **changes: Any) -> tuple[np.ndarray, Tracks]:
-    """One video of a scene, and its true tracks: for cells, with masks and any parents."""
-    video, truth, *lineage = scene(name, **changes).resolve()
+def _in_depth(name: str, slices: int, side: int = 512, **changes: Any) -> tuple[Any, ...]:
+    shape, depth = (slices, side, side), VOXEL.voxel[0]
+    if name == "spots":
+        return SpotVideo(shape=shape, depth=depth, **changes).resolve()
+    if name != "nuclei":
+        raise InputError("--slices goes with the scenes spots and nuclei")
+    images, labels, born = zip(*NucleusVideo(shape=shape, depth=depth, **changes), strict=True)
+    return (
+        np.stack(images),
+        np.stack(labels),
+        {cell: mother for each in born for cell, mother in each.items()},
+    )
+
+
+def with_truth(name: str, slices: int | None = None, **changes: Any) -> tuple[np.ndarray, Tracks]:
+    """One video of a scene, and its true tracks: for cells, with masks and any parents.
+
+    Args:
+        slices: Makes it a video of volumes, whose calibration is `VOXEL`.
+    """
+    video, truth, *lineage = (
+        _in_depth(name, slices, **changes) if slices else scene(name, **changes).resolve()
+    )
     if lineage:
-        columns, masks = measure_masks(open_labels(truth), split_binary=False)
+        columns, masks = measure_masks(open_labels(truth, z="all" if slices else None), split_binary=False)
         ids = columns.pop("label")
         start = {"frame": columns["frame"], "particle": ids, "y": columns["y"], "x": columns["x"]}
         columns = start | {"score": np.ones(len(ids))} | columns
@@ -73,4 +97,4 @@ def with_truth(name: str, **changes: Any) -> tuple[np.ndarray, Tracks]:
     truth.settings.update(
         scene=name, **changes | {"frames": [0, len(video), 1], "shape": list(video.shape[1:])}
     )
-    return video, truth
+    return video, Tracks.of(with_calibration(truth, VOXEL)) if slices else truth

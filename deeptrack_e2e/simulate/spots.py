@@ -1,5 +1,6 @@
 """Videos of moving spots, with their true tracks."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -15,11 +16,11 @@ BACKGROUND = 100
 class SpotVideo(dt.Feature):
     """Gaussian spots that diffuse, swim and blink, under shot noise. They bounce off the edges.
 
-    Resolves to (frames, truth): uint16 photon counts (T, H, W) over a background of 100, and `Tracks`.
+    Resolves to (frames, truth): uint16 photon counts (T, *shape) over a background of 100, and `Tracks`.
 
     Args:
         frames: T.
-        shape: (H, W).
+        shape: (H, W), or (Z, H, W) for volumes, in which the truth's `z` is in slices.
         count: The number of spots.
         width: Their standard deviation in pixels, at most 6.
         contrast: Their peak over the background's noise, which is 10.
@@ -29,6 +30,8 @@ class SpotVideo(dt.Feature):
         blinking: The share of frames in which a spot is off.
         dark: The share of spots that are darker than the background.
         seed: Fixes the video. By default each update draws a new one.
+        depth: The distance between slices, in pixels.
+        elongation: How many times wider the spots are along z.
     """
 
     __distributed__ = False
@@ -36,7 +39,7 @@ class SpotVideo(dt.Feature):
     def __init__(
         self,
         frames: int = 50,
-        shape: tuple[int, int] = (192, 256),
+        shape: tuple[int, ...] = (192, 256),
         count: int = 40,
         width: float = 1.6,
         contrast: float = 8.0,
@@ -46,31 +49,39 @@ class SpotVideo(dt.Feature):
         blinking: float = 0.0,
         dark: float = 0.0,
         seed: int | None = None,
+        depth: float = 2.0,
+        elongation: float = 2.0,
     ):
         settings = {name: value for name, value in locals().items() if name not in ("self", "__class__")}
         super().__init__(**settings | {"seed": (lambda: np.random.randint(2**31)) if seed is None else seed})
 
     def get(
-        self, _: Any, frames: int, shape: tuple[int, int], count: int, seed: int, **spot: Any
+        self, _: Any, frames: int, shape: tuple[int, ...], count: int, seed: int, **spot: Any
     ) -> list[Any]:
         rng = np.random.default_rng(seed)
         heading = rng.uniform(0, 2 * np.pi, count) + np.cumsum(rng.normal(0, 0.1, (frames, count)), axis=0)
-        steps = rng.normal(0, spot["step"], (frames, count, 2))
-        steps += spot["speed"] * np.stack([np.sin(heading), np.cos(heading)], axis=-1)
+        steps = rng.normal(0, spot["step"], (frames, count, len(shape)))
+        steps[..., -2:] += spot["speed"] * np.stack([np.sin(heading), np.cos(heading)], axis=-1)
+        steps[..., :-2] /= spot["depth"]
         last = np.subtract(shape, 1)
         paths = last - np.abs(
-            (rng.uniform(0, last, (count, 2)) + np.cumsum(steps, axis=0)) % (2 * last) - last
+            (rng.uniform(0, last, (count, len(shape))) + np.cumsum(steps, axis=0)) % (2 * last) - last
         )
         widths, gains = np.exp(rng.normal(0, spot["variety"], (2, count)))
         gains[: round(spot["dark"] * count)] *= -1
         paths[rng.random((frames, count)) < spot["blinking"]] = np.nan
-        video = film(paths[:, None], shape, spot["width"] * widths, spot["contrast"] * gains, rng)
+        widths, contrasts = spot["width"] * widths, spot["contrast"] * gains
+        if len(shape) == 2:
+            video = film(paths[:, None], shape, widths, contrasts, rng)
+        else:
+            widths = np.outer(widths, (spot["elongation"] / spot["depth"], 1, 1))
+            video = _film_volumes(paths, shape, widths, contrasts, rng)
         return [video, tracks_of(paths)]
 
 
 def film(
     paths: np.ndarray,
-    shape: tuple[int, int],
+    shape: tuple[int, ...],
     widths: np.ndarray,
     contrasts: np.ndarray,
     rng: np.random.Generator,
@@ -87,8 +98,30 @@ def film(
     return video
 
 
+def _film_volumes(
+    paths: np.ndarray,
+    shape: tuple[int, ...],
+    widths: np.ndarray,
+    contrasts: np.ndarray,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """The same for `paths` (T, n, 3), and `widths` (n, 3) in voxels."""
+    video = np.empty((len(paths), *shape), "uint16")
+    for volume, places in zip(video, paths, strict=True):
+        light = np.full(shape, BACKGROUND, "float32")
+        for row in np.flatnonzero(np.isfinite(places[:, 0])):
+            low, high = (np.ceil(places[row] + n * widths[row]).clip(0, shape).astype(int) for n in (-4, 4))
+            box = tuple(map(slice, low, high, strict=True))
+            along = zip(np.ogrid[box], places[row], widths[row], strict=True)
+            profile = math.prod(np.exp(-(((voxels - at) / width) ** 2) / 2) for voxels, at, width in along)
+            light[box] += contrasts[row] * BACKGROUND**0.5 * profile
+        volume[:] = rng.poisson(np.maximum(light, 0))
+    return video
+
+
 def tracks_of(paths: np.ndarray) -> Tracks:
-    """Positions (T, n, 2), NaN where an object is absent, as tracks."""
+    """Positions (T, n, 2 or 3), NaN where an object is absent, as tracks."""
     frame, row = np.nonzero(np.isfinite(paths[..., 0]))
-    y, x = paths[frame, row].T
-    return Tracks({"frame": frame, "particle": row + 1, "y": y, "x": x, "score": np.ones(len(y))})
+    *depth, y, x = paths[frame, row].T
+    columns = {"frame": frame, "particle": row + 1, "y": y, "x": x, "score": np.ones(len(y))}
+    return Tracks(columns | dict(zip("z", depth, strict=False)))

@@ -15,7 +15,7 @@ from deeptrack_e2e.io.formats.labels import tracks_in
 from deeptrack_e2e.io.formats.painting import painted
 from deeptrack_e2e.io.formats.table import check_frames_from_zero
 from deeptrack_e2e.io.stack import MAX_FRAMES
-from deeptrack_e2e.io.video import open_labels
+from deeptrack_e2e.io.video import read_labels
 
 LABEL = "ctc_label"
 _TABLE = "tracks.csv"
@@ -38,7 +38,8 @@ def write(tracks: TrackGraph, folder: Path) -> None:
     folder.mkdir()
     digits = max(3, len(str(length - 1)))
     for number, frame in enumerate(painted(tracks, labels.astype(np.uint16), range(length))):
-        tifffile.imwrite(folder / f"mask{number:0{digits}}.tif", frame, compression="lzw", metadata=None)
+        path = folder / f"mask{number:0{digits}}.tif"
+        tifffile.imwrite(path, frame, photometric="minisblack", compression="lzw", metadata=None)
     (folder / "res_track.txt").write_bytes(
         "\n".join(" ".join(map(str, span)) for span in spans.tolist()).encode()
     )
@@ -112,10 +113,20 @@ def numbered_images(folder: Path) -> dict[int, Path]:
     return dict(sorted((int(match[1]), path) for match, path in matches if match))
 
 
+def numbered_slices(folder: Path) -> dict[tuple[int, int], Path]:
+    """The outlines of single slices in a ground truth's SEG, by frame and slice, in order."""
+    matches = ((re.fullmatch(r"man_seg_(\d+)_(\d+)\.tiff?", path.name), path) for path in folder.glob("*"))
+    return dict(sorted(((int(match[1]), int(match[2])), path) for match, path in matches if match))
+
+
 def read_frames(images: dict[int, Path]) -> Iterator[tuple[int, np.ndarray]]:
     """Each numbered image's labels."""
-    with open_labels(list(images.values())) as stack:
-        yield from zip(images, stack, strict=True)
+    shape = None
+    for number, path in images.items():
+        labels = read_labels(path)
+        if labels.shape != (shape := shape or labels.shape):
+            raise InputError(f"{path} has shape {labels.shape}, but the first has {shape}")
+        yield number, labels
 
 
 def read_spans(listing: Path) -> np.ndarray:

@@ -14,7 +14,7 @@ from deeptrack_e2e.data.edges import EdgeTable
 from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.io.formats import record
-from deeptrack_e2e.io.formats.table import depths, identifiers
+from deeptrack_e2e.io.formats.table import depths, identifiers, is_deep
 from deeptrack_e2e.io.lengths import in_microns, is_in_microns, with_stated
 from deeptrack_e2e.io.numbering import frames_at
 from deeptrack_e2e.io.optional import require
@@ -35,7 +35,8 @@ def write(tracks: TrackGraph, path: Path) -> None:
         node_props_metadata={},
         edge_props_metadata={},
         track_node_props=_GROUPS,
-        display_hints={"display_horizontal": "x", "display_vertical": "y", "display_time": "frame"},
+        display_hints={"display_horizontal": "x", "display_vertical": "y", "display_time": "frame"}
+        | ({"display_depth": "z"} if is_deep(tracks) else {}),
         extra={record.KEY: record.of(tracks, columns=names)},
     )
     edges = np.column_stack([graph.source, graph.target]).astype(np.uint64)
@@ -97,7 +98,7 @@ def _axes(tracks: TrackGraph) -> list[dict[str, Any]]:
     # Uneven frames have no scale. Their times are in `time_s`.
     interval = calibration.frame_interval if calibration.even else None
     time = {"name": "frame", "type": "time", "unit": "frame"} | scaled(interval, "second")
-    axes = "zyx" if depths(tracks).any() else "yx"
+    axes = "zyx" if is_deep(tracks) or depths(tracks).any() else "yx"
     return [time, *({"name": axis, "type": "space"} | space(axis) for axis in axes)]
 
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -15,17 +16,17 @@ from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.io.atomic import atomic, check_output
 from deeptrack_e2e.io.formats import record
 from deeptrack_e2e.io.formats.table import rows_by_frame
+from deeptrack_e2e.io.lengths import with_stated
 from deeptrack_e2e.io.suffixes import TIFFS
 from deeptrack_e2e.io.video import open_labels
 
 # Labels compress at least this well, and ImageJ's own reader takes no BigTIFF.
 _BYTES_FOR_BIGTIFF = 16 * 2**32
 _MOTS_IGNORED = 10000
-_NO_PIXELS = Mask(0, 0, np.zeros((0, 0), bool))
 
 
 def save_masks(tracks: TrackGraph, path: str | PathLike[str]) -> None:
-    """Write a compressed TIFF, T, Y, X, with a frame for each of `tracks.frames`."""
+    """Write a compressed TIFF, T, Y, X or T, Z, Y, X, with a frame for each of `tracks.frames`."""
     import tifffile
 
     path, frames = Path(path), tracks.label_frames()
@@ -37,11 +38,17 @@ def save_masks(tracks: TrackGraph, path: str | PathLike[str]) -> None:
     shape, largest = (len(tracks.frames), *tracks.masks.shape), tracks.columns["particle"].max(initial=0)
     dtype = np.promote_types(np.uint16, np.min_scalar_type(largest))
     big = bool(np.prod(shape, dtype=float) * dtype.itemsize > _BYTES_FOR_BIGTIFF)
-    metadata: dict[str, Any] = {"axes": "TYX", "Info": json.dumps(record.with_lineage(tracks))}
+    deep = len(shape) == 4
+    metadata: dict[str, Any] = {
+        "axes": "TZYX" if deep else "TYX",
+        "Info": json.dumps(record.with_lineage(tracks)),
+    }
     calibration = Calibration.from_record(tracks.settings)
     size = calibration.spacing
     if "x" in size:
         metadata["unit"] = "um"
+    if deep and "z" in size:
+        metadata["spacing"] = size["z"]
     if calibration.frame_interval:
         metadata["finterval"] = calibration.frame_interval * tracks.frames.step
     # ImageJ's own layout has no integers wider than 16 bits.
@@ -50,7 +57,8 @@ def save_masks(tracks: TrackGraph, path: str | PathLike[str]) -> None:
         tifffile.TiffWriter(scratch, bigtiff=big, imagej=dtype == np.uint16 and not big, ome=False) as file,
     ):
         file.write(
-            frames, shape=shape, dtype=dtype, photometric="minisblack", metadata=metadata,
+            chain.from_iterable(frames) if deep else frames,
+            shape=shape, dtype=dtype, photometric="minisblack", metadata=metadata,
             compression="zlib", resolution=(1 / size["x"], 1 / size["y"]) if "x" in size else None,
         )  # fmt: skip
 
@@ -63,6 +71,9 @@ def read(path: Path) -> TrackGraph:
         frames = (with_ignored(frame, path) for frame in stack)
         tracks = tracks_in(zip(numbers, frames, strict=True), stack.shape, str(path))
     tracks.settings["frames"] = [numbers.start, numbers.stop, numbers.step]
+    if stack.deep and not found:
+        # Distances in 3D mean nothing without the voxel's sides.
+        tracks = with_stated(tracks, stack.calibration)
     return record.restored(tracks, found)
 
 
@@ -83,19 +94,22 @@ def tracks_in(frames: Iterable[tuple[int, np.ndarray]], shape: tuple[int, ...], 
 
 def tracks_of(objects: Iterable[tuple[int, int, Mask]], shape: tuple[int, ...]) -> TrackGraph:
     """Tracks from (frame, id, mask), at the masks' centroids."""
-    rows = []
+    rows, axes = [], "zyx"[-len(shape) :]
 
     def measured() -> Iterator[Mask]:
         for frame, particle, mask in objects:
-            y, x = np.nonzero(mask.pixels)
-            rows.append((frame, particle, mask.top + y.mean(), mask.left + x.mean(), len(y)))
+            places = np.nonzero(mask.pixels)
+            centre = (start + along.mean() for start, along in zip(mask.corner, places, strict=True))
+            rows.append(
+                (frame, particle, *centre, np.count_nonzero(mask.from_above().pixels), len(places[0]))
+            )
             yield mask
 
     masks = Masks(shape, measured())
-    table = np.array(rows, [("frame", "i8"), ("particle", "i8"), ("y", "f8"), ("x", "f8"), ("area", "i8")])
-    return TrackGraph(
-        {name: table[name].copy() for name in table.dtype.names or ()}, {"shape": list(shape)}, masks
-    )
+    names = "frame", "particle", *axes, "area", "volume"
+    table = np.array(rows, [(name, "f8" if name in axes else "i8") for name in names])
+    columns = {name: table[name].copy() for name in names if name != "volume" or "z" in axes}
+    return TrackGraph(columns, {"shape": list(shape)}, masks)
 
 
 def whole_labels(frame: np.ndarray, name: str) -> np.ndarray:
@@ -131,9 +145,9 @@ def masks_in(frame: np.ndarray, name: str) -> dict[int, Mask]:
     """The mask of each positive label."""
     from scipy import ndimage
 
-    labels, index = numbered(whole_labels(frame, name))
+    labels, index = numbered(frame := whole_labels(frame, name))
     boxes = zip(labels.tolist(), ndimage.find_objects(index), strict=True)
-    return {label: Mask(box[0].start, box[1].start, frame[box] == label) for label, box in boxes}
+    return {label: Mask.at((side.start for side in box), frame[box] == label) for label, box in boxes}
 
 
 def masks_for(tracks: TrackGraph, source: Any) -> Masks:
@@ -146,7 +160,7 @@ def masks_for(tracks: TrackGraph, source: Any) -> Masks:
         for frame, rows in zip(stack, rows_by_frame(tracks, numbers), strict=True):
             masks = masks_in(frame, stack.name) if len(rows) else {}
             for row in rows.tolist():
-                mask = masks.get(int(columns["particle"][row]), _NO_PIXELS)
+                mask = masks.get(int(columns["particle"][row])) or Mask.empty(len(stack.shape))
                 order.append(row)
                 fitting.append(_surrounds(mask, columns["y"][row], columns["x"][row]))
                 yield mask
@@ -168,6 +182,6 @@ def masks_for(tracks: TrackGraph, source: Any) -> Masks:
 
 def _surrounds(mask: Mask, y: float, x: float) -> bool:
     return (
-        all(side.start - 1 < at < side.stop for side, at in zip(mask.box, (y, x), strict=True))
+        all(side.start - 1 < at < side.stop for side, at in zip(mask.box[-2:], (y, x), strict=True))
         and mask.pixels.size > 0
     )

@@ -10,6 +10,7 @@ from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.io.formats import record
 from deeptrack_e2e.io.formats.table import (
     as_rows,
+    check_flat,
     check_frames_from_zero,
     diameters,
     ids_from_one,
@@ -22,6 +23,7 @@ _TRUTH_COLUMNS = 9
 
 def write(tracks: TrackGraph, path: Path) -> None:
     check_frames_from_zero(tracks, "MOT")
+    check_flat(tracks, "MOT")
     tracks = ids_from_one(tracks)
     top, left, height, width = boxes(tracks).T
     frame, particle = tracks.columns["frame"], tracks.columns["particle"]
@@ -41,7 +43,7 @@ def boxes(tracks: TrackGraph) -> np.ndarray:
     result = np.column_stack([np.column_stack([columns["y"], columns["x"]]) - (size - 1) / 2, size])
     for row, mask in enumerate(tracks.masks or ()):
         if mask.pixels.size:
-            result[row] = mask.top, mask.left, *mask.pixels.shape
+            result[row] = mask.top, mask.left, *mask.pixels.shape[-2:]
     return result
 
 

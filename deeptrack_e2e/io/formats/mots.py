@@ -11,7 +11,7 @@ from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.io.formats import record
 from deeptrack_e2e.io.formats.labels import tracks_in
 from deeptrack_e2e.io.formats.painting import painted
-from deeptrack_e2e.io.formats.table import check_frames_from_zero, ids_from_one
+from deeptrack_e2e.io.formats.table import check_flat, check_frames_from_zero, ids_from_one
 from deeptrack_e2e.io.optional import require
 from deeptrack_e2e.io.stack import check_size, parsing
 
@@ -22,6 +22,7 @@ _PEDESTRIAN, _IGNORED = 2, 10
 def write(tracks: TrackGraph, path: Path) -> None:
     coco = require("pycocotools.mask", "mots", "writing MOTS")
     check_frames_from_zero(tracks, "MOTS")
+    check_flat(tracks, "MOTS")
     tracks = ids_from_one(tracks)
     numbers = np.unique(tracks.columns["frame"]).tolist()
     with path.open("w", encoding="ascii") as file:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from deeptrack_e2e.data.graph import TrackGraph
-from deeptrack_e2e.io.formats.table import depths, ids_from_one, numeric
+from deeptrack_e2e.io.formats.table import depths, ids_from_one, is_deep, numeric
 
 
 def to_napari(tracks: TrackGraph) -> tuple[np.ndarray, dict[str, Any], str]:
@@ -20,7 +20,7 @@ def to_napari(tracks: TrackGraph) -> tuple[np.ndarray, dict[str, Any], str]:
     order = np.lexsort((tracks.columns["frame"], ids))
     tracks = tracks.take(order)
     columns, z = numeric(tracks), depths(tracks)
-    axes = [ids[order], columns.pop("frame"), *([z] if len(np.unique(z)) > 1 else [])]
+    axes = [ids[order], columns.pop("frame"), *([z] if is_deep(tracks) else [])]
     data = np.column_stack([*axes, columns.pop("y"), columns.pop("x")]).astype(float)
     keywords = {
         "features": columns,

@@ -69,6 +69,12 @@ def depths(tracks: TrackGraph) -> np.ndarray:
     return numeric(tracks).get("z", np.zeros(len(tracks)))
 
 
+def is_deep(tracks: TrackGraph) -> bool:
+    """Whether the rows lie in a volume, and not all in one plane."""
+    from_volume = len(tracks.settings.get("shape") or ()) == 3 and "z" in numeric(tracks)
+    return from_volume or len(np.unique(depths(tracks))) > 1
+
+
 def diameters(tracks: TrackGraph) -> np.ndarray:
     """Each row's width in pixels: measured, or from its area, or else the video's typical one."""
     numbers, typical = numeric(tracks), tracks.settings.get("diameter") or _UNKNOWN_DIAMETER
@@ -92,6 +98,12 @@ def check_frames_from_zero(tracks: TrackGraph, format: str) -> None:
     """Refuse frame numbers that a format has no place for."""
     if tracks.columns["frame"].min(initial=0) < 0:
         raise InputError(f"{format} has no negative frame numbers; save these tracks as CSV or Parquet")
+
+
+def check_flat(tracks: TrackGraph, format: str) -> None:
+    """Refuse tracks from volumes for a format of images."""
+    if len(tracks.settings.get("shape") or ()) == 3 or (format == "MOTS" and is_deep(tracks)):
+        raise InputError(f"{format} has no z; save these tracks as CSV, Parquet, GEFF, TrackMate or CTC")
 
 
 def identifiers(names: Iterable[str], taken: Iterable[str] = ()) -> dict[str, str]:

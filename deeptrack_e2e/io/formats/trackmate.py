@@ -64,7 +64,7 @@ def read(path: Path) -> TrackGraph:
     found = read_record(path)
     ids, visible = spots.pop("ID", np.empty(0)), spots.pop("VISIBILITY", None)
     columns = {name: spots.pop(feature, np.zeros(len(ids))) for name, feature in _STANDARD.items()}
-    if not columns["z"].any():
+    if not columns["z"].any() and len(found.get("settings", {}).get("shape") or ()) < 3:
         del columns["z"]
     tracks = _ours(columns, spots, found) if found else _theirs(columns, spots, about)
     shown = ~np.isin(ids, ends["hidden"]) & (True if visible is None else visible != 0)
@@ -102,7 +102,9 @@ def _theirs(columns: Columns, spots: Columns, about: dict[str, Any]) -> TrackGra
             "", height * unit, width * unit, None, depth * unit if "z" in columns else None
         )
         calibration = replace(stated, frame_interval=calibration.frame_interval, stamps=calibration.stamps)
-    shape = {"shape": [int(about["height"]), int(about["width"])]} if int(about.get("width", 0)) else {}
+    deep = "z" in columns and int(about.get("nslices", 1)) > 1
+    names = ("nslices", "height", "width")[not deep :]
+    shape = {"shape": [int(about[name]) for name in names]} if int(about.get("width", 0)) else {}
     return with_stated(TrackGraph(_divided(columns, sides) | spots, shape), calibration)
 
 
@@ -190,11 +192,13 @@ def _image(tracks: TrackGraph, calibration: Calibration) -> str:
     sides = _sides(calibration)
     source = tracks.settings.get("source")
     folder, name = os.path.split(os.path.abspath(source)) if source else ("", "")
-    extent = [math.ceil(tracks.columns[axis].max(initial=0)) + 1 for axis in "yx"]
-    height, width = tracks.settings.get("shape") or extent
+    places = depths(tracks), tracks.columns["y"], tracks.columns["x"]
+    extent = [math.ceil(np.nanmax(along, initial=0)) + 1 for along in places]
+    stated = tracks.settings.get("shape") or []
+    slices, height, width = extent[: 3 - len(stated)] + list(stated)
     return attributes(
         filename=name, folder=folder, width=width, height=height, nframes=max(tracks.frames.stop, 1),
-        nslices=1, pixelwidth=sides["x"], pixelheight=sides["y"], voxeldepth=sides["z"],
+        nslices=slices, pixelwidth=sides["x"], pixelheight=sides["y"], voxeldepth=sides["z"],
         timeinterval=calibration.frame_interval or 1,
     )  # fmt: skip
 

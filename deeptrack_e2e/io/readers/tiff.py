@@ -155,6 +155,7 @@ class TiffStack(Stack):
             self.stamp_source = ome.SOURCE
         if saved := tiff_tags.excerpt(file, prod(self.sizes)):
             self.numbers, self.calibration = saved
+            self.axes_are_certain = tiff_tags.saved_depth(file) > 1
 
     def _locate(self, index: tuple[int, ...]) -> tuple[int, int, int]:
         """A plane's series, its page in that, and its place in the page."""

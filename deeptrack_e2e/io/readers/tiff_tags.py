@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import replace
-from math import nan
+from math import nan, prod
 from pathlib import Path
 from typing import Any
 
@@ -59,10 +59,9 @@ def elapsed(page: tifffile.TiffPage) -> float:
 
 def excerpt(file: tifffile.TiffFile, length: int) -> tuple[range, Calibration] | None:
     """The frame numbers and calibration of masks that we saved, unless frames were since added or deleted."""
-    info = _info(file)
-    settings = info.get("settings", {}) if "deeptrack-e2e" in info else {}
+    settings = _our_record(file)
     numbers = range(*settings.get("frames", [0]))
-    if len(numbers) != length:
+    if len(numbers) * saved_depth(file) != length:
         return None
     recorded = Calibration.from_record(settings)
     if not file.imagej_metadata:
@@ -71,6 +70,16 @@ def excerpt(file: tifffile.TiffFile, length: int) -> tuple[range, Calibration] |
     stated = _from_imagej(file)
     interval = stated.frame_interval and float(f"{stated.frame_interval / numbers.step:.15g}")
     return numbers, replace(stated, frame_interval=interval, stamps=recorded.stamps)
+
+
+def saved_depth(file: tifffile.TiffFile) -> int:
+    """The slices in each frame of masks that we saved, or 1."""
+    return prod((_our_record(file).get("shape") or [])[:-2])
+
+
+def _our_record(file: tifffile.TiffFile) -> dict[str, Any]:
+    info = _info(file)
+    return info.get("settings", {}) if "deeptrack-e2e" in info else {}
 
 
 def _info(file: tifffile.TiffFile) -> dict[str, Any]:

@@ -8,10 +8,11 @@ from deeptrack_e2e.data.detections import Columns
 from deeptrack_e2e.data.edges import components, successive_rows
 from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.data.protocols import FieldOfView
+from deeptrack_e2e.linking.bodies.relinking import VolumeRelinking
 from deeptrack_e2e.linking.lineage.budding import mothers
 from deeptrack_e2e.linking.lineage.division import divisions_of_points
 from deeptrack_e2e.linking.overlap.families import by_outlines
-from deeptrack_e2e.linking.overlap.relinking import Limits
+from deeptrack_e2e.linking.overlap.relinking import Limits, Relinking
 
 
 def with_lineage(
@@ -28,7 +29,9 @@ def with_lineage(
     """
     families, chance = np.empty((0, 3), int), np.empty(0)
     if len(tracks) and tracks.masks is not None and (limits.relink or lineage == "division"):
-        tracks, families, chance = by_outlines(tracks, limits)
+        deep = len(tracks.masks.shape) == 3
+        links = VolumeRelinking(tracks, limits, view.voxel) if deep else Relinking(tracks, limits)
+        tracks, families, chance = by_outlines(tracks, links.run())
     elif len(tracks) and lineage == "division":
         families, chance = divisions_of_points(tracks.columns, view)
     if lineage == "none" and not limits.relink:

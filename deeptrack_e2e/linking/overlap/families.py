@@ -7,21 +7,20 @@ import numpy as np
 from deeptrack_e2e.data.edges import components
 from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.linking.overlap.outlines import coordinates
-from deeptrack_e2e.linking.overlap.relinking import Limits, Relinking
+from deeptrack_e2e.linking.overlap.relinking import Relinking
 
 # A piece that is gone again after this many frames was cut off by the segmenter, and is no daughter.
 _FLEETING = 2
 
 
-def by_outlines(tracks: TrackGraph, limits: Limits) -> tuple[TrackGraph, np.ndarray, np.ndarray]:
+def by_outlines(tracks: TrackGraph, links: Relinking) -> tuple[TrackGraph, np.ndarray, np.ndarray]:
     """Tracks that go on as one daughter, rows of (mother, daughter, daughter), and their probabilities."""
-    links = Relinking(tracks, limits).run()
     previous, rows = links.previous, np.flatnonzero(links.previous >= 0)
     forked = rows[np.bincount(previous[rows])[previous[rows]] == 2]
     sisters = forked[np.argsort(previous[forked], kind="stable")].reshape(-1, 2)
     lasting = _lasting(links, np.setdiff1d(rows, forked), forked)[sisters]
     families = np.c_[previous[sisters[:, 0]], sisters][lasting.all(axis=1)]
-    if limits.relink:
+    if links.limits.relink:
         area = links.area[sisters]
         first_goes_on = np.where(lasting[:, 0] == lasting[:, 1], area[:, 0] >= area[:, 1], lasting[:, 0])
         rows = np.setdiff1d(rows, np.where(first_goes_on, sisters[:, 1], sisters[:, 0]))
@@ -36,7 +35,7 @@ def _lasting(links: Relinking, steps: np.ndarray, forked: np.ndarray) -> np.ndar
     """Whether each row's unbranched track is more than fleeting, or has a reason to be short."""
     previous, place = links.previous, coordinates(links.place)
     track = components(previous[steps], steps, len(previous))
-    margin = np.minimum(place, np.subtract(links.masks.shape, 1) - place).min(axis=1)
+    margin = np.minimum(place, np.subtract(links.masks.shape[-2:], 1) - place).min(axis=1)
     excused = (links.frame == links.frame[-1]) | (margin < np.sqrt(links.area / np.pi))
     excused[previous[forked]] = True
     return ((np.bincount(track) > _FLEETING) | (np.bincount(track, excused) > 0))[track]

@@ -11,7 +11,7 @@ from deeptrack_e2e.data.regions import shape_of
 
 SAMPLES, _BATCH = 64, 2048
 # One sample in each equal share of a mask's pixels. The golden ratio keeps them from lining up.
-_SHARES = (np.arange(SAMPLES) + np.arange(1, SAMPLES + 1) * 0.618034 % 1) / SAMPLES
+SHARES = (np.arange(SAMPLES) + np.arange(1, SAMPLES + 1) * 0.618034 % 1) / SAMPLES
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Outlines:
             image[1:, 1:][mask.box][mask.pixels] = index
             shapes.append(shape_of(mask))
             y, x = np.nonzero(mask.pixels)
-            chosen = (_SHARES * len(y)).astype(int)
+            chosen = (SHARES * len(y)).astype(int)
             samples.append(x[chosen] + mask.left + 1j * (y[chosen] + mask.top))
         y, x, area, major, minor, angle = np.transpose(shapes)
         cut = np.isin(np.arange(len(rows)), np.r_[image[1], image[-2], image[:, 1], image[:, -2]])

@@ -18,7 +18,7 @@ from deeptrack_e2e.linking.stage import stage_offsets
 LONGEST_MISS = 2
 # The flow and the links are estimated in turns.
 _ROUNDS = 3
-_WORTH_LINKING = 0.35
+WORTH_LINKING = 0.35
 
 
 @dataclass(frozen=True)
@@ -109,7 +109,7 @@ class Relinking:
             probability = self.weigh(pair, hypotheses, pair.cues(hypotheses, flow))
             if not len(hypotheses) or self._confirms(pair, hypotheses, probability):
                 break
-        chosen = hypotheses.chosen(probability, _WORTH_LINKING)
+        chosen = hypotheses.chosen(probability, WORTH_LINKING)
         made, self._usual = hypotheses[chosen], flow.usual
         for target in (pair.targets.row[made.first], pair.targets.row[made.second]):
             self._join(sources.row[made.source], target, probability[chosen])

@@ -67,26 +67,26 @@ function msdFigure({ data }) {
 }
 
 function totalAreaFigure(app) {
-  const { rows, units, clockAt } = app.data;
-  if (!rows.area) return;
-  const areas = totals(app, (row) => rows.area[row] * units.pixel ** 2);
+  const { rows, size, clockAt } = app.data;
+  if (!rows[size.name]) return;
+  const areas = totals(app, (row) => rows[size.name][row] * size.factor);
   const times = [...areas.keys()].filter((time) => areas[time] > 0);
   if (!times.length) return;
   const shown = times.map((time) => areas[time]);
-  const y = { low: -largest(shown.map((area) => -area)) / 1.3, high: 1.3 * largest(shown), label: `Area (${units.length}²)`, log: true };
+  const y = { low: -largest(shown.map((area) => -area)) / 1.3, high: 1.3 * largest(shown), label: size.label, log: true };
   const table = () => byTime(app.data, y.label, areas);
-  const chart = new Chart(app.data, { id: "total-area", title: "Total area", note: "log scale", x: clockAxis(app.data), y, table });
+  const chart = new Chart(app.data, { id: "total-area", title: `Total ${size.name}`, note: "log scale", x: clockAxis(app.data), y, table });
   chart.curve(times.map(clockAt), shown);
   return chart.followClock(app);
 }
 
 function growthFigure(app) {
   const { editor, data } = app;
-  const { area, time } = data.rows;
+  const { [data.size.name]: area, time } = data.rows;
   if (!area) return;
   const longest = [...editor.rows.keys()].sort((a, b) => editor.rows.get(b).length - editor.rows.get(a).length);
-  const size = (row) => area[row] * data.units.pixel ** 2;
-  const y = { high: 1.05 * largest(area) * data.units.pixel ** 2, label: `Area (${data.units.length}²)` };
+  const size = (row) => area[row] * data.size.factor;
+  const y = { high: 1.05 * largest(area) * data.size.factor, label: data.size.label };
   const note = longest.length > MOST_CURVES ? `the ${MOST_CURVES} longest tracks, and those that you choose` : "click a curve to see its cell";
   const sized = (track) => editor.measured(editor.rows.get(track)).filter((row) => area[row] !== null);
   const points = (track) => sized(track).map((row) => [track, ...timeCells(data, time[row]), size(row)]);

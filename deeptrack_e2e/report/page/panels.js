@@ -63,7 +63,7 @@ function statistics({ data: { summary, place, units, cells }, editor }, track) {
     ["Confined within", "confinement_radius", pixel, length],
   ];
   const value = (column) => summary[column]?.[place.get(track)] ?? null;
-  const wanted = [["Gaps", "gaps", 1, ""], ...(cells ? [...(editor.edited ? [] : descent), ...growth] : motion)];
+  const wanted = [["Mean z", "z", 1, ""], ["Gaps", "gaps", 1, ""], ...(cells ? [...(editor.edited ? [] : descent), ...growth] : motion)];
   const known = (column) => value(column) !== null && !(column === "noise" && value(column) === 0);
   const facts = wanted.filter(([, column]) => known(column)).map(([name, column, factor, unit]) => {
     const error = value(`${column}_error`);
