@@ -45,6 +45,19 @@ def test_diffusion_and_drift_have_three_axes():
     assert np.ptp(still.groupby("frame").z_um.mean()) < 0.2
 
 
+@pytest.mark.parametrize(("slices", "axes"), [(5, 2), (60, 3)])
+def test_a_thin_stack_does_not_slow_diffusion(slices, axes):
+    paths = brownian(count=150)
+    paths[..., 0] = abs((paths[..., 0] + np.linspace(0, 60, 150)) % (2 * slices - 2) - (slices - 1))
+    tracks = calibrated(paths, shape=[slices, 100, 100])
+    result = tracks.diffusion()
+    assert (result.dimensions, "too thin" in repr(result)) == (axes, axes == 2)
+    constants = [result.D, tracks.summary().D_um2_s.mean(), *tracks.states().D]
+    assert constants == pytest.approx([0.01] * 3, rel=0.05)
+    stokes = 1.380649e-23 * 298.15 / (6 * np.pi * 0.5e-6 * 0.01e-12)
+    assert tracks.moduli(0.5).viscosity.median() == pytest.approx(stokes, rel=0.07)
+
+
 def test_an_unknown_voxel_depth_is_said_and_can_be_given():
     tracks = tracks_of(brownian())
     assert "taken to be one pixel" in repr(tracks.diffusion())

@@ -11,6 +11,7 @@ from deeptrack_e2e.analysis.corrected import Corrected
 from deeptrack_e2e.analysis.drift import ENOUGH
 from deeptrack_e2e.analysis.msd import Displacements, best_last_lag, lags_to, noise_ratio
 from deeptrack_e2e.analysis.paths import Paths, about_depth, ratio
+from deeptrack_e2e.analysis.thin_stacks import THIN
 from deeptrack_e2e.analysis.units import Units
 from deeptrack_e2e.errors import InputError
 
@@ -79,8 +80,8 @@ class Diffusion:
 
 def diffusion(corrected: Corrected, max_lag: int | None = None) -> Diffusion:
     """See `Tracks.diffusion`."""
-    raw, removed, units = corrected.raw, corrected.for_diffusion, corrected.units
-    paths, velocity = removed.paths, removed.velocity
+    paths, removed, units = corrected.diffusing, corrected.for_diffusion, corrected.units
+    raw, velocity = corrected.raw.along(paths.dimensions), removed.velocity
     by_track, lags = _fit_range(paths, max_lag)
     last = int(lags[-1])
     whole = by_track.line(last)
@@ -95,7 +96,7 @@ def diffusion(corrected: Corrected, max_lag: int | None = None) -> Diffusion:
     notes = []
     if corrected.drift and velocity is None:
         notes.append(f"Drift was not removed: it takes {ENOUGH} objects at once.")
-    notes += about_depth(corrected.tracks, units)
+    notes += about_depth(corrected.tracks, units) + [THIN] * (paths.dimensions < corrected.raw.dimensions)
     notes += about_interval(low, high, group is not None) + about_motion(paths, by_track, last)
     return Diffusion(
         D=value,

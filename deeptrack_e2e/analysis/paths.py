@@ -110,6 +110,10 @@ class Paths:
         names = "rows", "track", "time", "clock", "position", "lacking"
         return replace(self, **{name: getattr(self, name)[points] for name in names})
 
+    def along(self, axes: int) -> Paths:
+        """With only so many of the last axes."""
+        return replace(self, position=np.ascontiguousarray(self.position[:, -axes:]))
+
     def total(self, track: np.ndarray, values: np.ndarray | None = None) -> np.ndarray:
         """For each track, the sum of the values that belong to it, or their number."""
         return np.bincount(track, values, len(self.ids)).astype(float)

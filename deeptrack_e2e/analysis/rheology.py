@@ -9,6 +9,7 @@ from deeptrack_e2e.analysis.checks import check_positive
 from deeptrack_e2e.analysis.drift import remove_drift
 from deeptrack_e2e.analysis.msd import Displacements
 from deeptrack_e2e.analysis.paths import Paths
+from deeptrack_e2e.analysis.thin_stacks import free_axes
 from deeptrack_e2e.analysis.units import Units
 from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.errors import InputError
@@ -39,7 +40,7 @@ def moduli(
     if not (units.has_length and units.time == "s"):
         raise InputError("moduli are in pascals, so they need --pixel-size, and --fps or --interval")
     paths = _corrected(tracks, units, drift)
-    curve = _curve(paths, units)
+    curve = _curve(paths := paths.along(free_axes(tracks, units, paths)), units)
     curve["msd"] -= 2 * paths.dimensions * position_noise**2
     curve = curve[(curve.independent >= _INDEPENDENT) & (curve.msd > 0)]
     if len(curve) < 3:

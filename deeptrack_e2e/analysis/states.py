@@ -10,6 +10,7 @@ from deeptrack_e2e.analysis.checks import check_positive
 from deeptrack_e2e.analysis.drift import remove_drift
 from deeptrack_e2e.analysis.hidden_markov import Chains, Model, Posterior, place_in_run
 from deeptrack_e2e.analysis.paths import Paths
+from deeptrack_e2e.analysis.thin_stacks import free_axes
 from deeptrack_e2e.analysis.units import Units
 from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.errors import InputError
@@ -53,7 +54,8 @@ def states(
         raise InputError("the depth of field is in µm, so it needs the pixel size; give --pixel-size")
     if count is not None and count not in range(1, MOST_STATES + 1):
         raise InputError(f"the number of states must be 1 to {MOST_STATES}; got {count}")
-    paths = remove_drift(Paths.of(tracks, units), drift).paths
+    whole = remove_drift(Paths.of(tracks, units), drift).paths
+    paths = whole.along(free_axes(tracks, units, whole))
     earlier, later, wait = paths.even_pairs(1)
     steps, first = paths.position[later] - paths.position[earlier], np.r_[True, earlier[1:] != later[:-1]]
     if np.count_nonzero(~first) < _FEWEST_PAIRS:
@@ -79,7 +81,7 @@ def states(
         "particle": paths.ids[paths.track[earlier]],
         "frame": tracks.columns["frame"][paths.rows[earlier]],
         "end_frame": tracks.columns["frame"][paths.rows[later]],
-        "length": np.linalg.norm(steps, axis=1) * units.pixel,
+        "length": np.linalg.norm(whole.steps(earlier, later), axis=1) * units.pixel,
         "state": probability.argmax(axis=0) + 1,
         "probability": probability.max(axis=0),
     }

@@ -48,7 +48,7 @@ def summary(corrected: Corrected) -> pd.DataFrame:
     # The centre of a cell that the border cuts moves at half her speed.
     inside = speed(moved.take(whole))
     columns = _extent(tracks, paths, units) | {"speed": np.where(np.isnan(inside), speed(moved), inside)}
-    columns |= motion(corrected.for_diffusion.paths)
+    columns |= motion(corrected.diffusing)
     if of_cells:
         columns["at_border"] = paths.total(paths.track, ~whole) > 0
     if numbers(tracks, "parent") is not None:
