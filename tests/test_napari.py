@@ -12,10 +12,13 @@ import pandas as pd
 import pytest
 import tifffile
 from colonies import colony, lives
+from volumes import balls, save_volumes
 
-from deeptrack_e2e import Tracks, track
+from deeptrack_e2e import Tracks, link, track
 from deeptrack_e2e.analysis.corrections import parse_corrections
 from deeptrack_e2e.analysis.editing import edit
+from deeptrack_e2e.metrics import mask_metrics
+from deeptrack_e2e.simulate.nuclei import NucleusVideo
 
 if not find_spec("napari") or (sys.platform == "linux" and not os.environ.get("DISPLAY")):
     pytest.skip("these take napari and a screen, such as that of xvfb-run", allow_module_level=True)
@@ -153,6 +156,37 @@ def test_tracks_in_three_dimensions(window, tmp_path):
     assert window.correct.other.value() in (1, 3)
     window.press("Delete track")
     assert (len(points.data), len(lines.data)) == (4, 4)
+
+
+def test_masks_in_three_dimensions_are_picked_and_split(window):
+    labels = np.stack([balls([(7, 20, 20, 8), (13, 20, 20, 8), (10, 44, 44, 8)])] * 3)
+    labels[1][labels[1] == 2] = 1
+    save_volumes("deep.tif", (10 + 90 * (labels > 0)).astype("uint8"), 0.5, 1)
+    tracks = link(labels, images="deep.tif", keep_ids=True)
+    tracks.settings["masks"] = os.path.abspath("deep.masks.tif")
+    tracks.save_masks("deep.masks.tif")
+    tracks.save("deep.tracks.csv")
+    video, _, masks = window.open("deep.tracks.csv")
+    np.testing.assert_array_equal(masks.data, labels)
+    np.testing.assert_array_equal(video.data, 10 + 90 * (labels > 0))
+    window.click(0, 26, 20, 20)
+    assert window.correct.chosen.value() == 2
+    window.click(1, 26, 20, 20)
+    window.press("Split mask")
+    rows = window.tracks.to_dataframe().query("frame == 1 and y < 30")
+    np.testing.assert_allclose(rows[["z", "intensity"]], [[7, 100], [13, 100]], atol=0.4)
+
+
+def test_a_layer_is_tracked_in_three_dimensions_while_they_are_shown(window):
+    images, labels, _ = zip(*NucleusVideo(2, (14, 80, 80), count=5, cycle=1000, seed=1), strict=True)
+    window.viewer.add_image(np.stack(images), scale=(1, 0.6, 0.2, 0.2), units=("s", "um", "um", "um"))
+    window.viewer.dims.ndisplay = 3
+    window.track.model.setCurrentText("cells")
+    window.track.run.click()
+    assert window.wait(window.track).startswith("5 tracks")
+    window.track.model.setCurrentText("particles")
+    assert window.tracks.settings["voxel_depth"] == pytest.approx(0.6)
+    assert mask_metrics(np.asarray(window.viewer.layers[-1].data), labels)["tracking_f"] == 1
 
 
 def test_doubts_and_steps_are_those_of_edit(window, cells):
