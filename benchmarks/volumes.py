@@ -17,12 +17,14 @@ from deeptrack_e2e import Tracks
 from deeptrack_e2e.metrics import gated_metrics
 
 VIDEOS = (10, 12, 64, 12), (60, 32, 256, 600)
-# Its settings scored best against the truth of another seed. The slices are two pixels apart.
+# Of some dozens of settings, these scored best against the truth of another seed.
+# The slices are two pixels apart.
 TRACKPY = """
 import sys, tifffile, trackpy
 trackpy.quiet()
-points = trackpy.batch(tifffile.imread(sys.argv[1]), 7, minmass=800, processes=2, characterize=False)
-trackpy.link(points, (3, 6, 6), memory=2).to_csv(sys.argv[2], index=False)
+video = tifffile.imread(sys.argv[1])
+points = trackpy.batch(video, (5, 7, 7), separation=(2, 4, 4), minmass=400, processes=2, characterize=False)
+trackpy.link(points, (3, 6, 6), memory=2, adaptive_stop=0.3).to_csv(sys.argv[2], index=False)
 """
 
 

@@ -41,6 +41,23 @@ def test_jostling_nuclei_keep_their_ids_and_mothers():
     assert np.bincount(births, minlength=8).tolist() == list(map(len, born))
 
 
+@pytest.mark.parametrize("first", [0, 20])
+def test_the_slices_of_a_2d_segmenter_are_joined(first, run):
+    labels = np.stack([frame for frame, _ in NucleusVideo(3, (14, 80, 80), count=10, cycle=1000).masks()])
+    # Each slice counts from 1, or has numbers that no other has.
+    apart = [
+        [
+            (np.unique(plane, return_inverse=True)[1] + first * z) * (plane > 0)
+            for z, plane in enumerate(volume)
+        ]
+        for volume in labels
+    ]
+    save_volumes("m.tif", np.array(apart, "uint16"))
+    assert "slices are joined" in run("link", "m.tif", "--masks", "linked.tif").output
+    assert mask_metrics(tifffile.imread("linked.tif"), labels)["tracking_f"] > 0.9
+    assert run("report", "m.tracks.csv").exit_code == 0
+
+
 @pytest.mark.parametrize("frames", [1, 3])
 def test_two_that_were_one_mask_for_a_while_did_not_divide(frames):
     labels = np.stack([balls([(7, 20, 20 + t, 6), (13, 20, 20 + t, 6), (10, 44, 44, 6)]) for t in range(9)])

@@ -5,7 +5,7 @@ the background a label, and any of them may have zeros outside a region.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import permutations
 
@@ -15,6 +15,8 @@ import numpy as np
 from deeptrack_e2e.errors import InputError
 
 _MOST_CLASSES = 8
+# In 3D hardly any label is elsewhere in the next slice, and never this share of them.
+_MOVED = 0.1
 # What lies beyond a frame's edge, and never is a label.
 _BEYOND = -(2**62)
 
@@ -56,6 +58,20 @@ def convention_of(frames: Sequence[np.ndarray], name: str) -> Convention:
     if classes and len(labels) > 1:
         _check_apart(standard, labels, name)
     return Convention(background, inverted, classes)
+
+
+def numbered_by_slice(neighbours: Iterable[np.ndarray]) -> bool:
+    """Whether pairs of successive slices (2, H, W) were labelled each on its own, as by a 2D segmenter.
+
+    Then a label is often another object in the next slice, or objects go on but never under their labels.
+    """
+    recurring = moved = objects = covered = same = 0
+    for upper, lower in neighbours:
+        labels, kept = np.intersect1d(upper[upper > 0], lower), upper[(upper == lower) & (upper > 0)]
+        recurring, moved = recurring + len(labels), moved + len(np.setdiff1d(labels, kept))
+        objects += np.count_nonzero(upper > 0)
+        covered, same = covered + np.count_nonzero((upper > 0) & (lower > 0)), same + len(kept)
+    return moved > max(_MOVED * recurring, 1) or (2 * covered > objects and 10 * same < covered)
 
 
 def _background(frame: np.ndarray) -> int:

@@ -60,7 +60,7 @@ class Joined:
 
 
 def joined(sections: Detections, shape: tuple[int, ...], trim: bool) -> Joined:
-    """From sections with masks and intensities, whose `frame` is their slice.
+    """From sections with masks and perhaps intensities, whose `frame` is their slice.
 
     Args:
         trim: Whether to drop those at a cell's ends that are out of focus.
@@ -90,6 +90,8 @@ def joined(sections: Detections, shape: tuple[int, ...], trim: bool) -> Joined:
 
 def _light(sections: Detections) -> np.ndarray:
     """Each section's contrast over the typical, or 1 unless cells are brighter than their surroundings."""
+    if "intensity" not in sections.measurements:
+        return np.ones(len(sections))
     excess = sections.measurements["intensity"] - sections.measurements["background"]
     if np.mean(excess > 0) < 0.8:
         return np.ones(len(sections))

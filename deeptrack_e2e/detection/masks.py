@@ -14,7 +14,7 @@ from deeptrack_e2e.data.masks import Mask, Masks
 from deeptrack_e2e.data.protocols import DetectorSettings
 from deeptrack_e2e.data.regions import intensity_columns, measure
 from deeptrack_e2e.data.video import Frames, Video
-from deeptrack_e2e.detection.conventions import Convention, convention_of
+from deeptrack_e2e.detection.conventions import Convention, convention_of, numbered_by_slice
 from deeptrack_e2e.detection.slices import connected, slice_frames, slices_of, stacked
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.io.formats.labels import numbered, whole_labels
@@ -26,7 +26,7 @@ log = logging.getLogger("deeptrack_e2e")
 
 # What thresholding tools write for the foreground.
 BINARY = (1, 255, 65535)
-_SAMPLED_FRAMES = 5
+_SAMPLED_FRAMES, _SAMPLED_SLICES = 5, 11
 
 # Objects numbered from 1, and the label that each had.
 type Layer = tuple[np.ndarray, np.ndarray]
@@ -60,7 +60,21 @@ class MaskDetector:
             sample = [planes[len(planes) // 2] for planes in map(whole.planes, whole.spread(_SAMPLED_FRAMES))]
         return convention_of([_checked(frame, whole.name) for frame in sample], whole.name)
 
+    @cached_property
+    def by_slice(self) -> bool:
+        """Whether the slices of a volume have labels of their own, so that their objects must be joined."""
+        if self.keep_ids or not self.labels.deep or self.convention.classes:
+            return False
+        whole = self.labels.uncropped()
+        return numbered_by_slice(
+            np.stack(list(self._slices(whole[index][z : z + 2])))
+            for index in whole.spread(_SAMPLED_FRAMES)
+            for z in _sampled_depths(whole.shape[0] - 1)
+        )
+
     def fit(self, video: Video) -> DetectorSettings:
+        if self.by_slice:
+            log.info("%s has other labels in each slice, so its slices are joined.", self.labels.name)
         if background := self.convention.background:
             log.info("%s has %d for its background.", self.labels.name, background)
         return DetectorSettings() if video is self.labels else PhotometrySettings()
@@ -81,6 +95,13 @@ class MaskDetector:
         return found
 
     def _in_volume(self, volume: np.ndarray, index: int, images: Frames | None) -> Detections:
+        if self.by_slice:
+            from deeptrack_e2e.detection.joining import joined  # Only this needs scikit-image.
+
+            sections = _sections((numbered(plane)[::-1] for plane in self._slices(volume)), index)
+            found = objects_in(joined(sections, volume.shape, trim=False).planes(), index, images)
+            del found.measurements["label"]
+            return found
         if self.keep_ids or not (self.convention.classes or _is_binary(self._slices(volume))):
             return objects_in(self._slices(volume), index, images)
 
@@ -149,8 +170,12 @@ def _checked(frame: np.ndarray, name: str) -> np.ndarray:
 
 def _fullest_slice(volume: np.ndarray) -> np.ndarray:
     """Of a few, the one with the most outlines."""
-    depths = np.unique(np.linspace(0, len(volume) - 1, 2 * _SAMPLED_FRAMES + 1).round().astype(int))
-    return max((volume[z] for z in depths), key=lambda plane: np.count_nonzero(plane[1:] != plane[:-1]))
+    planes = (volume[z] for z in _sampled_depths(len(volume)))
+    return max(planes, key=lambda plane: np.count_nonzero(plane[1:] != plane[:-1]))
+
+
+def _sampled_depths(count: int) -> list[int]:
+    return np.unique(np.linspace(0, count - 1, _SAMPLED_SLICES).round().astype(int)).tolist()
 
 
 def _is_binary(planes: Iterable[np.ndarray]) -> bool:
