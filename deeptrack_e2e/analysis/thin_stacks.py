@@ -14,7 +14,7 @@ _LONGEST_LAG = 10
 
 def free_axes(tracks: TrackGraph, units: Units, paths: Paths) -> int:
     """How many of the paths' last axes show all of the motion, over the lags that D is fitted to."""
-    shape = tracks.settings.get("shape") or ()
+    shape = tracks.settings.get("shape") or []
     if paths.dimensions < 3 or len(shape) < 3 or not units.depth or not len(paths.track):
         return paths.dimensions
     lag = int(np.clip(np.median(paths.points[paths.track]) // 4, 1, _LONGEST_LAG))

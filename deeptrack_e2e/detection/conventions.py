@@ -69,8 +69,9 @@ def numbered_by_slice(neighbours: Iterable[np.ndarray]) -> bool:
     for upper, lower in neighbours:
         labels, kept = np.intersect1d(upper[upper > 0], lower), upper[(upper == lower) & (upper > 0)]
         recurring, moved = recurring + len(labels), moved + len(np.setdiff1d(labels, kept))
-        objects += np.count_nonzero(upper > 0)
-        covered, same = covered + np.count_nonzero((upper > 0) & (lower > 0)), same + len(kept)
+        objects += int(np.count_nonzero(upper > 0))
+        covered += int(np.count_nonzero((upper > 0) & (lower > 0)))
+        same += len(kept)
     return moved > max(_MOVED * recurring, 1) or (2 * covered > objects and 10 * same < covered)
 
 
