@@ -16,6 +16,7 @@ from deeptrack_e2e.io.formats import (
     save_tracks,
     to_napari,
 )
+from deeptrack_e2e.io.formats.mots import Instances
 from deeptrack_e2e.io.placing import calibrated
 
 
@@ -214,6 +215,17 @@ def test_pycocotools_decodes_the_mots_masks(cells, tmp_path):
     for frame, label, _, height, width, runs in lines:
         pixels = coco.decode({"size": [int(height), int(width)], "counts": runs})
         np.testing.assert_array_equal(pixels, frames[int(frame) - 1] == int(label))
+
+
+@pytest.mark.parametrize("share", [0, 0.001, 0.05, 0.5, 0.99, 1])
+def test_we_decode_the_masks_of_pycocotools(share, tmp_path):
+    coco = pytest.importorskip("pycocotools.mask")
+    pixels = np.random.default_rng(0).random((90, 130)) < share
+    runs = coco.encode(np.asfortranarray(pixels, np.uint8))["counts"].decode()
+    (tmp_path / "gt.txt").write_text(f"1 7 2 90 130 {runs}\n2 7 2 90 130 {runs[:-1]}\n")
+    np.testing.assert_array_equal(Instances(tmp_path / "gt.txt").frame(0), 7 * pixels)
+    with pytest.raises(InputError, match="incomplete"):
+        Instances(tmp_path / "gt.txt").frame(1)
 
 
 @pytest.mark.parametrize(("format", "dataset"), [("mot", "MotChallenge2DBox"), ("mots", "MOTSChallenge")])

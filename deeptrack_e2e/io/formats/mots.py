@@ -1,7 +1,9 @@
 """MOTS text: `frame id class height width mask`, with the mask as COCO's run lengths."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
@@ -47,7 +49,6 @@ class Instances:
     """A MOTS file's frames, numbered from 0. MOTSChallenge's own count from 1, and KITTI's from 0."""
 
     def __init__(self, path: Path, first: int | None = None):
-        self._coco = require("pycocotools.mask", "mots", f"reading {path}")
         self._objects: dict[int, list[tuple[int, str]]] = defaultdict(list)
         shapes = set()
         for line in filter(str.strip, path.read_text(encoding="utf-8-sig").splitlines()):
@@ -63,15 +64,34 @@ class Instances:
 
     def frame(self, number: int) -> np.ndarray:
         """Each pixel's id, with -1 where objects were not annotated."""
-        labels = np.zeros(self.shape, np.int64, order="F")
-        for label, runs in self._objects.get(number + self._first, ()):
+        flat = np.zeros(math.prod(self.shape), np.int64)
+        for label, text in self._objects.get(number + self._first, ()):
             with parsing(self.name, "MOTS text"):
-                pixels = self._coco.decode({"size": self.shape, "counts": runs})
-                # pycocotools fills what too few runs leave over with whatever was in memory.
-                if self._coco.encode(pixels)["counts"].decode() != runs:
+                runs = _decoded(text)
+                if sum(runs) != len(flat) or min(runs) < 0:
                     raise EOFError(f"a mask in frame {number + self._first} is incomplete")
-            labels[pixels.view(bool)] = label
-        return np.ascontiguousarray(labels)
+            edges = list(accumulate(runs))
+            for start, stop in zip(edges[::2], edges[1::2], strict=False):
+                flat[start:stop] = label
+        return np.ascontiguousarray(flat.reshape(self.shape, order="F"))
+
+
+def _decoded(text: str) -> list[int]:
+    """The run lengths in COCO's text. pycocotools gives only pixels, a whole frame of them for each mask.
+
+    A character has five bits of a signed number, lowest first, and a sixth that says that more follow. From
+    the fourth on, a number is the difference from the last run of its kind.
+    """
+    runs: list[int] = []
+    value = bits = 0
+    for character in text:
+        code = ord(character) - ord("0")
+        value, bits = value | (code & 31) << bits, bits + 5
+        if not code & 32:
+            value -= (code & 16) << (bits - 4)
+            runs.append(value + (runs[-2] if len(runs) > 2 else 0))
+            value = bits = 0
+    return runs
 
 
 def _run_lengths(frame: np.ndarray) -> Iterator[tuple[int, list[int]]]:
