@@ -21,6 +21,7 @@ from deeptrack_e2e.io.formats.table import is_deep
 from deeptrack_e2e.report.marks import colour, grey_levels, outlines, ring_radius
 
 _ROW = 0.13  # inches
+_MOST_TICKS = 40
 
 
 def plot(tracks: TrackGraph, kind: str, image: np.ndarray | None, axes: Axes | None) -> Axes:
@@ -133,7 +134,9 @@ def draw_pedigree(axes: Axes, family: pd.DataFrame, tint: str | None = None) -> 
     axes.hlines(family.row, family["first"], family["last"], colours, linewidth=2, capstyle="projecting")
     room = 1.4 * axes.bbox.height / axes.figure.dpi / _ROW
     labelled = family[:: int(len(family) // room) + 1]
-    axes.set_yticks(labelled.row, [str(cell) for cell in labelled.index], fontsize=7)
+    # A tick costs several times as much as the label beside the line, and says the same.
+    ticked = labelled if len(labelled) <= _MOST_TICKS else labelled.iloc[:0]
+    axes.set_yticks(ticked.row, [str(cell) for cell in ticked.index], fontsize=7)
     for cell, last, row in labelled[["last", "row"]].itertuples():
         axes.annotate(
             str(cell), (last, row), (4, 0), textcoords="offset points", va="center", size=7, in_layout=False
