@@ -11,6 +11,7 @@ import click
 
 from deeptrack_e2e.cli.options import Command
 from deeptrack_e2e.io.atomic import atomic, check_output
+from deeptrack_e2e.io.statistics import write_statistics
 from deeptrack_e2e.report.names import ENDINGS, beside
 
 if TYPE_CHECKING:
@@ -100,5 +101,5 @@ class Extras:
 
 def _summarise(results: Results, output: Path, path: Path) -> None:
     with atomic(path) as scratch:
-        results.table.to_csv(scratch, index=False, float_format="%.7g")
+        write_statistics(results.table, scratch)
     click.echo(f"{output.name}:\n{indent(results.text, '  ')}")

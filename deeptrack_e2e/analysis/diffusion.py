@@ -89,7 +89,9 @@ def diffusion(corrected: Corrected, max_lag: int | None = None) -> Diffusion:
     tick = paths.stride * units.frame
     times = by_track.times[np.isin(by_track.lags, lags)] * tick
     scale = units.pixel**2 / tick / (2 * paths.dimensions)
-    lines = (Displacements.of(each, by_track.lags[by_track.lags <= last], group) for each in (paths, raw))
+    both = by_track, by_track if raw is paths else Displacements.of(raw, by_track.lags)
+    fitted = by_track.lags[by_track.lags <= last]
+    lines = both if group is None else (Displacements.of(each, fitted, group) for each in (paths, raw))
     (value, low, high), (plain, plain_low, plain_high) = (
         scale * estimates(*(each.line(last) for each in lines))
     ).tolist()
@@ -108,7 +110,7 @@ def diffusion(corrected: Corrected, max_lag: int | None = None) -> Diffusion:
         fit_range=(float(times[0]), float(times[-1])),
         offset=_pooled(by_track, last)[1] * units.pixel**2,
         tracks=int(np.count_nonzero(whole.run)),
-        msd=_table(paths, raw, by_track.lags[by_track.lags <= max(4 * last, 20)], units),
+        msd=_table(*both, max(4 * last, 20), tick, units.pixel),
         notes=tuple(notes),
         units=units,
         dimensions=paths.dimensions,
@@ -152,13 +154,14 @@ def _last_lag(by_track: Displacements, longest: int) -> int:
     return min(max(last, min(10, int(by_track.pairs[:, 0].sum()) // _STEPS_PER_LAG)), longest)
 
 
-def _table(paths: Paths, raw: Paths, lags: np.ndarray, units: Units) -> pd.DataFrame:
-    corrected, plain = (Displacements.of(each, lags, np.zeros_like(paths.track)) for each in (paths, raw))
-    pairs = corrected.pairs[0]
+def _table(
+    corrected: Displacements, plain: Displacements, last: int, tick: float, pixel: float
+) -> pd.DataFrame:
+    pairs = corrected.pairs.sum(axis=0)
     table = {
-        "lag": corrected.times * paths.stride * units.frame,
-        "msd": ratio(corrected.sums[0], pairs) * units.pixel**2,
-        "uncorrected": ratio(plain.sums[0], pairs) * units.pixel**2,
+        "lag": corrected.times * tick,
+        "msd": ratio(corrected.sums.sum(axis=0), pairs) * pixel**2,
+        "uncorrected": ratio(plain.sums.sum(axis=0), pairs) * pixel**2,
         "pairs": pairs.astype(int),
     }
-    return pd.DataFrame(table)[pairs > 0].reset_index(drop=True)
+    return pd.DataFrame(table)[(pairs > 0) & (corrected.lags <= last)].reset_index(drop=True)

@@ -23,6 +23,7 @@ from deeptrack_e2e.io.atomic import atomic, check_output, check_place
 from deeptrack_e2e.io.formats import record
 from deeptrack_e2e.io.formats.earlier import REMEDY, checksum
 from deeptrack_e2e.io.spreadsheets import as_spreadsheet_text
+from deeptrack_e2e.io.statistics import write_statistics
 
 
 def check_folder(folder: Path, inputs: Sequence[Input], overwrite: bool) -> None:
@@ -104,7 +105,7 @@ def _write_table(table: pd.DataFrame, path: Path) -> None:
         for name in table.filter(["video", "condition"])
     }
     # With the mark at its start, a spreadsheet shows µ and ² as they are.
-    table.assign(**names).to_csv(path, index=False, float_format="%.7g", encoding="utf-8-sig")
+    write_statistics(table.assign(**names), path, "utf-8-sig")
 
 
 def _record(results: Results) -> dict[str, Any]:

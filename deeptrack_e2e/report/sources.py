@@ -11,7 +11,6 @@ from deeptrack_e2e.io.formats import load_settings, load_tracks
 from deeptrack_e2e.io.formats.files import was_changed
 from deeptrack_e2e.io.formats.labels import masks_for
 from deeptrack_e2e.io.suffixes import TABLES, is_glob
-from deeptrack_e2e.report.linked_masks import linked_masks
 from deeptrack_e2e.report.repainting import with_stack
 
 log = logging.getLogger("deeptrack_e2e")
@@ -51,6 +50,8 @@ def gather(path: Path, masks: Path | None, video: Path | None, wants_video: bool
     elif masks := own:
         tracks = replace(tracks, masks=masks_for(tracks, masks))
     elif tracks.masks is None and (masks := _find(labels, path, "the linked masks", "--masks")):
+        from deeptrack_e2e.report.linked_masks import linked_masks  # It loads the linkers.
+
         tracks = replace(tracks, masks=linked_masks(tracks, masks))
     recorded = [Path(name) for name in (source, images, settings.get("masks")) if name]
     return Sources(tracks, video, [file for file in (path, masks, video, *recorded) if file])
