@@ -1,13 +1,13 @@
 """The position-bias study of Szabó's dissertation, and the zoo's own bias.
 
-    python benchmarks/position_bias.py [unet dim classifier segmenter zoo]
+    python benchmarks/position_bias.py [unet dim classifier segmenter zoo MODEL ...]
 
 Prints Markdown tables, and draws position-bias.png. Finished runs are kept in the current folder.
 """
 
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import count, islice, product
 from pathlib import Path
 from typing import Any
@@ -180,9 +180,9 @@ def study(kind: type[UNet], regions: tuple[str, ...], cures: tuple[str, ...] = C
         figure.savefig("position-bias.png", dpi=80)
 
 
-def of_zoo() -> Rows:
+def of_zoo(models: Iterable[str]) -> Rows:
     yield ["Recall by band", "0 to 0.3", *(f"{low:.1f}" for low, _ in BANDS[3:]), "Largest fall, points"]
-    for name in registry.manifest():
+    for name in models:
         recall = np.mean([measure_bias(name, seed=seed).bands().recall for seed in SEEDS], axis=0)
         centre = float(recall[:3].mean())
         yield [f"`{name}`", centre, *recall.tolist()[3:], round(100 * (centre - recall.min()), 1)]
@@ -194,7 +194,8 @@ if __name__ == "__main__":
         "dim": study(DimUNet, ("centre",), CURES[:1]),
         "classifier": study(Classifier, ("centre",)),
         "segmenter": study(CellSegmenter, ("centre",)),
-        "zoo": of_zoo(),
+        "zoo": of_zoo(registry.manifest()),
     }
     for name in sys.argv[1:] or tables:
-        print_table(next(tables[name]), tables[name])
+        rows = tables.get(name) or of_zoo([name])
+        print_table(next(rows), rows)
