@@ -19,7 +19,7 @@ _ENTRIES = {
         "Spots, beads and rings, bright or dark. Frames are rescaled to suit it.",
         (on_spots, on_mie),
     ),
-    "mvae-mie": ("The thesis's brightfield Mie spheres, learned without labels.", (on_mie,)),
+    "mvae-mie": ("Jägenstedt's brightfield Mie spheres, learned without labels.", (on_mie,)),
     "gnn-mie": ("The same spheres, by the graph network.", (on_mie,)),
     "yeast": ("Budding yeast in phase contrast, brightfield or DIC: masks, tracks and mothers.", (on_yeast,)),
     "cells": ("Nuclei, bacteria and adherent cells: masks, tracks and divisions.", (on_cells,)),

@@ -35,7 +35,7 @@ def on_spots(model: Any) -> dict[str, dict[str, float]]:
 
 
 def on_mie(model: Any, clips: int = 200) -> dict[str, dict[str, float]]:
-    """The same on the thesis's clips, with the thesis's own measures and link F1 from attention alone."""
+    """The same on the clips of Jägenstedt (2023), with its measures and link F1 from attention alone."""
     scores = {}
     for radii in ("fixed", "random"):
         np.random.seed(_SEED)

@@ -33,7 +33,7 @@ class SymmetricSettings(LinkerSettings):
 
 @dataclass(frozen=True)
 class SymmetricLinker:
-    """Szabó, thesis group 1. It needs the features that `detection.cells.appearance` gives detections.
+    """Szabó et al. (2023). It needs the features that `detection.cells.appearance` gives detections.
 
     The attributes are the options of `track`.
     """

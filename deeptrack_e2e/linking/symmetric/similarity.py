@@ -55,7 +55,7 @@ class LocalTracks:
     def similarity(self, earlier: np.ndarray, later: np.ndarray, gap: int, measure: str) -> np.ndarray:
         """From 0 to 1: the mean over the 2 TR + 1 - `gap` shared frames in which either has a mask.
 
-        Szabó, thesis 1b and 1d. "ts" is the masks' IoU, "ts-shape" their IoU with centroids aligned, and
+        Szabó's results 1b and 1d. "ts" is the masks' IoU, "ts-shape" their IoU with centroids aligned, and
         "ts-l2" falls from 1 to 0 as their centroids move a diameter apart.
         """
         first, second = self.place[earlier, gap:], self.place[later, :-gap]

@@ -21,7 +21,7 @@ EMBEDDING = _PARTS[-1] + _VIEWS * _VIEW_WIDTH
 class MarkedObject(keras.layers.Layer):
     """Draws the mask of the object under each marker, and describes what it drew.
 
-    Szabó, thesis 1b. A window of the segmenter's features takes the place of a pass over the whole frame.
+    Szabó's result 1b. A window of the segmenter's features takes the place of a pass over the whole frame.
 
     Input: features (F, h, w, 9 + C), and markers (M, 3: frame, y, x) in pixels.
     Output: logits (M, S, S) at every second pixel around the marker, and embeddings (M, EMBEDDING),

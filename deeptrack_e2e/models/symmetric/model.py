@@ -39,7 +39,7 @@ _GENERATOR = {
 class SymmetricTracker(Tracker):
     """Segments cells, follows each through the frames before and after its own, and links those that agree.
 
-    Szabó, thesis group 1; `docs/cells.md` describes it. As a Keras model it takes normalised `frames`,
+    Szabó et al. (2023); `docs/cells.md` describes it. As a Keras model it takes normalised `frames`,
     `markers` in them, and `steps` of the local tracker with their `states`. It gives the segmenter's `maps`
     and `features`, the markers' `masks` and `embedding`, and the logits of the `steps`.
 
