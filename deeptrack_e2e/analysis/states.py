@@ -64,6 +64,7 @@ def states(
     model, posterior = chains.fit(_choose(steps, first, count), rounds=10)
     probability = posterior.state[:, np.argsort(chains.order)]
     spread, noise = _without_noise(model, posterior, paths.dimensions)
+    spread = _with_lacking(spread, probability, paths.lacking[later] - paths.lacking[earlier])
     shortest = min(_shortest(paths), int(place_in_run(first).max()) + 1)
     depth = depth_of_field / units.pixel if depth_of_field else np.inf
     # Tracks that a filter has dropped would have had no step this late, so the count of these is whole.
@@ -124,6 +125,12 @@ def _without_noise(model: Model, posterior: Posterior, dimensions: int) -> tuple
     shared = np.average(noise, weights=weight)
     noise = np.where(weight * (noise - shared) ** 2 < 4, shared, noise)
     return (model.variance - 2 * noise).clip(min=0), noise
+
+
+def _with_lacking(spread: np.ndarray, probability: np.ndarray, lacking: np.ndarray) -> np.ndarray:
+    """Add what doubtful links leave out of the steps. A swap shortens a fast step, and hardly a slow one."""
+    doubt = probability @ lacking
+    return spread * (1 + lacking.sum() * doubt / (doubt @ spread * probability.sum(axis=1) + 1e-12))
 
 
 def _shortest(paths: Paths) -> int:

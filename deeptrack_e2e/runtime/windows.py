@@ -65,12 +65,9 @@ class DetectionStore:
         start, count = 0, len(self._spans)
         # The margins are linked twice, which counts for less in larger windows.
         size = np.clip(len(self) // _FEWEST_WINDOWS, WINDOW_POINTS, _LARGER * WINDOW_POINTS)
+        frames = _window_frames(int(self._last[-1] - self._first[0]) + 1 if count else 0, margin)
         while start < count:
             filled = np.searchsorted(self._starts, self._starts[start] + size)
-            # A short, crowded video is halved, for the sake of a second core.
-            frames = min(
-                2 * WINDOW_MARGINS * margin, max((self._last[-1] - self._first[0] + 1) / 2, 2 * margin)
-            )
             stop = int(max(filled, np.searchsorted(self._first, self._first[start] + frames), start + 1))
             if stop >= count or len(self) - self._starts[stop] < WINDOW_POINTS:
                 stop = count
@@ -82,3 +79,9 @@ class DetectionStore:
     def _around(self, pieces: range, frames: int) -> range:
         start = np.searchsorted(self._last, self._first[pieces[0]] - frames)
         return range(start, np.searchsorted(self._first, self._last[pieces[-1]] + frames, "right"))
+
+
+def _window_frames(frames: int, margin: int) -> float:
+    """The fewest in a window. A crowded video is cut into an even number, so that two cores finish together."""
+    pairs = max(round(frames / (4 * WINDOW_MARGINS * max(margin, 1))), 1)
+    return max(frames / (2 * pairs), 2 * margin)

@@ -13,7 +13,7 @@ from deeptrack_e2e.linking.motion.points import Points
 _ROUNDS = 12
 # Neighbours move together if they explain some of the steps, and most of what is not noise. Cells that push
 # each other share less than that, and are followed better by registration.
-_SOME, _MOST = 0.1, 0.5
+_SOME, _MOST = 0.02, 0.5
 # Steps within this share of the distance to the second neighbour are no chance matches, which reach 0.6.
 _SHORT = 0.4
 # The log likelihood that a flow may gain in a frame by chance.
@@ -46,25 +46,19 @@ def coherence(points: Points) -> Literal["none", "smooth", "unclear"]:
 
 
 def with_local_flow(points: Points) -> Points:
-    """With the flow of a local affine fit to the neighbours' steps, and the spread that it leaves."""
-    is_likely = points.presence() > 0.5
-    likely, others = np.flatnonzero(is_likely), np.flatnonzero(~is_likely)
+    """With the flow of a local affine fit to the neighbours' steps, and the spread that it leaves.
+
+    Only the likely points get theirs. Most others are never weighed, so they wait for `Points.weighable`.
+    """
+    likely = np.flatnonzero(points.presence() > 0.5)
     matches = _Matches(points, likely)
     if not matches.known.any():
         return points
     matches.settle(np.arange(len(likely)))
-    tissue, flow, misfit = matches.tissue, np.empty_like(points.flow), np.empty(len(points))
-    flow[likely], misfit[likely] = matches.flow, tissue.misfit_around(matches.near)
-    near = tissue.neighbours(points.frame[others], points.position[others])
-    flow[others], misfit[others] = tissue.flow(points.position[others], near), tissue.misfit_around(near)
-    spread = (misfit / (np.median(tissue.misfit[matches.known]) + 1e-12) + 1) / 2
-    return replace(
-        points,
-        flow=flow,
-        spread=spread / points.elapsed(slice(None)),
-        flow_noise=(_LEAST_ERROR * points.spacing) ** 2,
-        deformation=tissue,
-    )
+    flow, spread = points.flow.copy(), np.full(len(points), np.nan)
+    flow[likely], spread[likely] = matches.flow, matches.tissue.spread(matches.near) / points.elapsed(likely)
+    noise = (_LEAST_ERROR * points.spacing) ** 2
+    return replace(points, flow=flow, spread=spread, flow_noise=noise, deformation=matches.tissue)
 
 
 class _Matches:

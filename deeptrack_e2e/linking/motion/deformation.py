@@ -65,6 +65,10 @@ class Deformation:
         median = ranked[np.arange(len(near)), known.sum(axis=1) // 2]
         return np.where(np.isfinite(median), median, self.misfit[self.trust > 0].mean())
 
+    def spread(self, near: np.ndarray) -> np.ndarray:
+        """The variance of steps about the flow among some neighbours, relative to the usual one."""
+        return (self.misfit_around(near) / (np.median(self.misfit[self.trust > 0]) + 1e-12) + 1) / 2
+
     def _fitted(self, at: np.ndarray, near: np.ndarray) -> np.ndarray:
         """Weighted least squares, with the places along the last axis of every array."""
         found, near = near < len(self.trust), np.minimum(near, len(self.trust) - 1)

@@ -29,7 +29,7 @@ def fit(
 ) -> MotionModel:
     """Estimate what was not given, by expectation maximisation on a sample of the frames."""
     sample = _cropped(sample_of(points))
-    points = sample[plausible(sample)]
+    points = sample.weighable(plausible(sample))
     birth_death = BirthDeath.prior(LONGEST_MEMORY if memory is None else memory)
     model = MotionModel(
         _first_motion(points, diameter) if motion else None, birth_death, appearance, search_range
@@ -42,7 +42,7 @@ def fit(
         return graph.model
     _learn(graph, 4)
     # The fit may have outgrown the reach of the first guess, and now knows where tracks break.
-    graph = FactorGraph.of_neighbouring_frames(sample[needed(sample, graph)], graph.model)
+    graph = FactorGraph.of_neighbouring_frames(sample.weighable(needed(sample, graph)), graph.model)
     graph.beliefs.sweep(4)
     _learn_appearance(graph, graph.beliefs.link)
     _learn(graph, 3)

@@ -25,7 +25,7 @@ class Points:
         noise: The variance of its position along one axis.
         before: How many frames were observed before its own; `after` likewise.
         flow: The displacement to the next frame that it shares with its neighbours.
-        spread: The variance of its neighbours' steps, relative to the usual one.
+        spread: The variance of its neighbours' steps over the usual one. In tissue, NaN until it is needed.
         crowding: The density of objects around it, in its part of the field and of the video, over `density`.
         hypotheses: One row for each spot that may be two: the whole and its two parts.
         corners: The lowest and highest coordinates in the field of view.
@@ -139,6 +139,16 @@ class Points:
         return replace(
             self, hypotheses=hypotheses, **{name: getattr(self, name).take(rows, axis=0) for name in columns}
         )
+
+    def weighable(self, mask: np.ndarray) -> Points:
+        """Some points that are to be weighed, each with its flow and spread."""
+        points = self[mask]
+        if self.deformation and len(rows := np.flatnonzero(np.isnan(points.spread))):
+            at = points.position[rows]
+            near = self.deformation.neighbours(points.frame[rows], at)
+            points.flow[rows] = self.deformation.flow(at, near)
+            points.spread[rows] = self.deformation.spread(near) / points.elapsed(rows)
+        return points
 
     def central(self, rows: np.ndarray, count: int) -> np.ndarray:
         """The `count` of some rows that lie in the smallest box around the middle of all points."""

@@ -22,10 +22,10 @@ def weigh(points: Points, model: MotionModel) -> tuple[np.ndarray, Edges, np.nda
     if model.motion and not chosen.all():
         # Motion alone shows where tracks break, and costs less.
         blind = replace(model, appearance=Appearance(None, model.appearance.features[:, :0]))
-        first = FactorGraph.of_neighbouring_frames(points[chosen], blind)
+        first = FactorGraph.of_neighbouring_frames(points.weighable(chosen), blind)
         first.beliefs.sweep(SWEEPS[0])
         chosen = needed(points, first)
-    graph = FactorGraph.of_neighbouring_frames(points[chosen], model)
+    graph = FactorGraph.of_neighbouring_frames(points.weighable(chosen), model)
     graph.beliefs.sweep(SWEEPS[1])
     beliefs = graph.with_gaps().beliefs
     beliefs.sweep(SWEEPS[2])
