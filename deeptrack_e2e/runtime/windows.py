@@ -83,5 +83,5 @@ class DetectionStore:
 
 def _window_frames(frames: int, margin: int) -> float:
     """The fewest in a window. A crowded video is cut into an even number, so that two cores finish together."""
-    pairs = max(round(frames / (4 * WINDOW_MARGINS * max(margin, 1))), 1)
+    pairs = max(frames // (4 * WINDOW_MARGINS * max(margin, 1)), 1)
     return max(frames / (2 * pairs), 2 * margin)

@@ -11,7 +11,7 @@ from deeptrack_e2e.data.protocols import Decisions, FieldOfView, LinkerSettings
 from deeptrack_e2e.errors import InputError, check_choice
 from deeptrack_e2e.linking.motion.appearance import Appearance
 from deeptrack_e2e.linking.motion.density import Occupancy
-from deeptrack_e2e.linking.motion.fitting import LONGEST_MEMORY, fit
+from deeptrack_e2e.linking.motion.fitting import fit
 from deeptrack_e2e.linking.motion.flow import with_flow
 from deeptrack_e2e.linking.motion.model import MotionModel
 from deeptrack_e2e.linking.motion.points import Points, Similarity
@@ -19,8 +19,8 @@ from deeptrack_e2e.linking.motion.posterior import weigh
 from deeptrack_e2e.linking.motion.selection import joined_within, select
 
 LONGEST_GIVEN_MEMORY = 1000
-# The memory where neighbours carry an unseen object along.
-TISSUE_MEMORY = 50
+# The memory where neighbours carry an unseen object along, and the part of it that is weighed with the steps.
+TISSUE_MEMORY, _WEIGHED_IN_TISSUE = 50, 2
 # Frames on either side of a window that only lend it evidence, on top of the memory.
 OVERLAP = 5
 
@@ -93,13 +93,14 @@ class MotionLinker:
 
     def fit(self, sample: Detections, view: FieldOfView) -> MotionSettings:
         model, points, memory, reach, stitches = None, None, self.memory or 0, 0.0, False
+        in_tissue = TISSUE_MEMORY if self.memory is None else self.memory
         if len(sample):
             points, appearance = self._points(sample, view), self._appearance(sample)
             if not self._moves and appearance.similarity is None:
                 raise InputError("linking without motion needs a similarity, such as a model's attention")
             # Masks have their outlines to go by.
             stitches = points.deformation is not None and sample.masks is None
-            weighed = self.memory and (min(self.memory, LONGEST_MEMORY) if stitches else self.memory)
+            weighed = min(in_tissue, _WEIGHED_IN_TISSUE) if stitches else self.memory
             diameter = self.diameter or _diameter_of_masks(sample)
             model = fit(points, appearance, self._moves, self.search_range, weighed, diameter)
             memory, reach = model.birth_death.memory, model.reach(points) if self._moves else 0.0
@@ -108,7 +109,7 @@ class MotionLinker:
             threshold=self.threshold,
             search_range=self.search_range or reach,
             search_range_given=self.search_range_given and self.search_range is not None,
-            memory=(TISSUE_MEMORY if self.memory is None else self.memory) if stitches else memory,
+            memory=in_tissue if stitches else memory,
             link_by=self.link_by,
             coherent=points is not None and points.deformation is not None,
             link_variance=model.link_variance if model and sample.masks is None else 0.0,

@@ -18,6 +18,8 @@ PROBE_POINTS = 150
 PROBES, SHORT = 12, 40
 # A flow counts if it adds this much log likelihood, for the frame and for each point on top.
 FRAME_EVIDENCE, POINT_EVIDENCE = 8.0, 0.25
+# Unrelated frames gain 0.4 a point, and keep a spread of 0.55 spacings. A flow about as loose needs more.
+LOOSE, LOOSE_EVIDENCE = 0.45, 1.0
 # Above this spread, in spacings, a point may have been matched with its neighbour's partner.
 UNSETTLED = 0.15
 # Spreads that differ by this factor within a frame mean that part of the crowd has lurched.
@@ -72,7 +74,9 @@ def _probe(pair: Callable[[int], FramePair], frames: list[int], patience: int) -
         rest = np.zeros(both.here.shape[1])
         without = _best(both.settle(rest, 1, "still"), both.settle(rest, 1, "milling"))
         field = _register(both, rest)
-        if field.evidence - without.evidence > FRAME_EVIDENCE + POINT_EVIDENCE * len(both.here):
+        loose = np.quantile(field.spread, 0.25) > (LOOSE * both.spacing) ** 2
+        needed = FRAME_EVIDENCE + (LOOSE_EVIDENCE if loose else POINT_EVIDENCE) * len(both.here)
+        if field.evidence - without.evidence > needed:
             fields[frame] = field
         if tried - len(fields) > patience:
             break
