@@ -86,15 +86,16 @@ class Pipeline:
         # Detectors and tables count slices. Linkers see one unit of length along every axis.
         store.rescore = lambda found: settings.rescored(found).isotropic(video.voxel)
         linking = linker.fit(store.rescore(sample), _view(video, settings))
+        if linking.warnings:
+            log.info("Linking %d candidates, which hardly form tracks.", len(store))
         table = LinkedTable.of(link_windows(store, linker, linking, threads, progress), store, video.shape)
         if threshold := linking.threshold:
             table.keep(
                 table.confirmed(threshold) & settings.significant(table.columns, table.own_score, threshold)
             )
         record = settings.record() | {"step": table.step} | linking.covering(table.longest).record()
-        return TrackGraph(
-            stitched(table.columns, linking), record | {"warnings": list(settings.warnings)}, table.masks
-        )
+        record["warnings"] = [*settings.warnings, *linking.warnings]
+        return TrackGraph(stitched(table.columns, linking), record, table.masks)
 
     def _with_lineage(self, tracks: TrackGraph, view: FieldOfView) -> TrackGraph:
         """Outlines overrule the default linkers. Given ids, baselines and the user's own linker stand."""

@@ -4,7 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from deeptrack_e2e import Tracks, link
+from deeptrack_e2e import Detections, Tracks, link
+from deeptrack_e2e.data.protocols import FieldOfView
+from deeptrack_e2e.errors import RangeWarning
+from deeptrack_e2e.linking.motion.flow import with_flow
+from deeptrack_e2e.linking.motion.points import Points
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -86,3 +90,19 @@ def test_swaps_in_a_crowd_do_not_lower_the_diffusion(step, tmp_path):
     by_track = found.summary().dropna(subset="D")
     assert np.average(by_track.D, weights=by_track.points) == pytest.approx(step**2 / 2, rel=0.1)
     assert ("swapped" in found.describe()) == (step > 1)
+    assert found.states().D.tolist() == pytest.approx([step**2 / 2], rel=0.1)
+
+
+def test_swaps_among_fast_objects_do_not_speed_up_the_slow_ones():
+    both = pd.concat([crowd(4, 20).query("particle < 450"), crowd(0.5, 20).query("particle >= 450")])
+    found = link(both.drop(columns="particle")).states()
+    assert found.D.tolist() == pytest.approx([0.5**2 / 2, 4**2 / 2], rel=0.12)
+
+
+def test_a_crowd_of_unrelated_points_gets_no_flow_no_gaps_and_a_warning():
+    frame, position = np.arange(3000) // 500, np.random.default_rng(0).uniform(0, 200, (3000, 2))
+    points = Points.of(Detections(frame, position, np.ones(3000)), FieldOfView())
+    assert not with_flow(points).flow.any()
+    with pytest.warns(RangeWarning, match="most links are guesses"):
+        found = link(pd.DataFrame(position, columns=["y", "x"]).assign(frame=frame))
+    assert (len(found), found.settings["memory"]) == (3000, 0)

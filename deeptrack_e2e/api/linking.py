@@ -11,7 +11,7 @@ from deeptrack_e2e.assembly.options import Options
 from deeptrack_e2e.data.graph import TrackGraph
 from deeptrack_e2e.data.protocols import Detector, Linker
 from deeptrack_e2e.data.spec import CellSpec
-from deeptrack_e2e.errors import InputError
+from deeptrack_e2e.errors import InputError, warn
 from deeptrack_e2e.io.suffixes import TABLES
 from deeptrack_e2e.linking.ids import IdLinker
 from deeptrack_e2e.linking.motion.linker import MotionLinker
@@ -61,7 +61,7 @@ def link(
     if not follows and not (model is similarity is tracking_range is None):
         raise InputError("--model, --similarity and --tracking-range need --images, and no --keep-ids")
     selection = {name: value for name, value in selection.items() if value is not None}
-    record = {"source": _path(source), "images": _path(images), "warnings": []}
+    record = {"source": _path(source), "images": _path(images)}
     workers = Workers(progress=progress)
     if _is_table(source):
         if images is not None:
@@ -86,6 +86,7 @@ def link(
                     model_name(model),
                 )
             tracks = pipeline.run(video, workers)
+    warn(tracks.settings["warnings"])
     return Tracks(tracks.columns, tracks.settings | record, tracks.masks)
 
 

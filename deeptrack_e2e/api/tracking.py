@@ -7,9 +7,9 @@ from typing import Any
 
 from deeptrack_e2e.api.networks import chosen_model, load_network, model_name
 from deeptrack_e2e.assembly.options import Options
-from deeptrack_e2e.assembly.runs import track_with, warn
+from deeptrack_e2e.assembly.runs import track_with
 from deeptrack_e2e.data.protocols import Detector, Linker
-from deeptrack_e2e.errors import InputError
+from deeptrack_e2e.errors import InputError, warn
 from deeptrack_e2e.io.selection import is_mask_file
 from deeptrack_e2e.runtime.batches import Workers
 from deeptrack_e2e.runtime.parallel import in_order

@@ -1,7 +1,5 @@
 """Runs a network's pipeline on what the user names."""
 
-import warnings
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -9,7 +7,7 @@ import numpy as np
 from deeptrack_e2e.assembly.options import Options
 from deeptrack_e2e.assembly.parts import network_for, pipeline_for
 from deeptrack_e2e.data.detections import Detections
-from deeptrack_e2e.errors import RangeWarning
+from deeptrack_e2e.errors import warn
 from deeptrack_e2e.io.video import open_video
 from deeptrack_e2e.runtime.batches import Workers, detect_all
 from deeptrack_e2e.runtime.network import Network
@@ -55,9 +53,3 @@ def detect_with(
     warn(settings.warnings)
     kept = settings.refitted(found, video.shape).rescored(found).likelier(threshold)
     return np.split(found.position[kept], np.searchsorted(found.frame[kept], np.arange(1, len(video))))
-
-
-def warn(messages: Iterable[str]) -> None:
-    """Warn the caller's caller of what a run noticed."""
-    for message in messages:
-        warnings.warn(message, RangeWarning, stacklevel=3)

@@ -83,10 +83,12 @@ class LinkerSettings(Settings):
     Attributes:
         margin: How many frames it needs on either side of those that its decisions count for.
         threshold: A track needs one point with this score of its own. None: every track stays.
+        warnings: What the user should hear about the links.
     """
 
     margin: int = field(default=8, repr=False)
     threshold: float | None = 0.5
+    warnings: tuple[str, ...] = field(default=(), repr=False)
 
     def covering(self, longest: float) -> Self:
         """As they are to be recorded, given the longest link that was made."""

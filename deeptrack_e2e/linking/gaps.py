@@ -90,8 +90,8 @@ def _beyond(
     lasting = 2 * np.count_nonzero(np.abs(ahead) > np.ptp(frame) / 2) + 1
     # A long gap is seen only if both its ends are in the video, so it stands for more than itself.
     frames = np.ptp(frame) + 1
-    gaps = np.bincount(np.abs(spans), minlength=frames + 1)[1:] * frames / np.arange(frames - 1, -1, -1).clip(1)
-    ahead *= gaps[::-1].cumsum()[::-1][np.abs(ahead)] > lasting
+    gaps = np.bincount(np.abs(spans), frames / (frames - np.abs(spans)), frames + 1)
+    ahead *= gaps[::-1].cumsum()[::-1][np.abs(ahead) + 1] > lasting
     places, rows = motion.carried(frame[ends], position[ends], ahead), ends.repeat(np.abs(ahead))
     outside = ((places < position.min(axis=0)) | (places > position.max(axis=0))).any(axis=1)
     kept, times = ~np.isin(rows, rows[outside]), frame[rows] + np.sign(spans[0]) * counted(np.abs(ahead))

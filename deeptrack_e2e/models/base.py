@@ -12,9 +12,9 @@ import numpy as np
 
 from deeptrack_e2e._tensorflow import keras, tf
 from deeptrack_e2e.assembly.options import Options
-from deeptrack_e2e.assembly.runs import detect_with, track_with, warn
+from deeptrack_e2e.assembly.runs import detect_with, track_with
 from deeptrack_e2e.data.spec import ModelSpec
-from deeptrack_e2e.errors import InputError, check_choice
+from deeptrack_e2e.errors import InputError, check_choice, warn
 from deeptrack_e2e.io.atomic import atomic, check_output
 from deeptrack_e2e.layers.blocks import Tensor
 from deeptrack_e2e.models.export import export

@@ -82,6 +82,6 @@ class DetectionStore:
 
 
 def _window_frames(frames: int, margin: int) -> float:
-    """The fewest in a window. A crowded video is cut into an even number, so that two cores finish together."""
+    """The fewest in a window. A crowded video gets an even number, so that two cores finish together."""
     pairs = max(frames // (4 * WINDOW_MARGINS * max(margin, 1)), 1)
     return max(frames / (2 * pairs), 2 * margin)

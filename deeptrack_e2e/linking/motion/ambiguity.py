@@ -23,8 +23,7 @@ _LONGEST = 25.0
 
 def link_variance(fitted: FactorGraph, model: MotionModel) -> float:
     """The variance along one axis that a link lacks if its probability is 0. A sure link lacks none."""
-    sure = np.square(fitted.beliefs.link).sum() / (fitted.beliefs.link.sum() + 1e-9)
-    if sure > _SURE:
+    if fitted.beliefs.sureness > _SURE:
         return 0.0
     # The fit has dropped the rivals that it was too sure about.
     graph = FactorGraph.of_neighbouring_frames(fitted.points, model)

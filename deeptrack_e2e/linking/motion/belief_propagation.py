@@ -114,6 +114,11 @@ class Beliefs:
         self.born = np.minimum(w.birth * exiting / self.total, self.real)
         self.dies = np.minimum(w.death * entering / self.total, self.real)
 
+    @property
+    def sureness(self) -> float:
+        """The probability of a typical link."""
+        return float(np.square(self.link).sum() / (self.link.sum() + 1e-9))
+
     def ends_per_weight(self) -> np.ndarray:
         """Times any term of the weights of birth and death, the probability of ending for that reason."""
         return np.array([self.born / self.weights.birth, self.dies / self.weights.death])

@@ -17,6 +17,8 @@ from deeptrack_e2e.linking.motion.steps import Motion
 SAMPLE_POINTS, LARGEST_SAMPLE = 3000, 10_000
 RUN_FRAMES = 8
 LONGEST_MEMORY = 6
+# Links among unrelated points are 0.05 to 0.15 sure, and 0.35 where steps are half the spacing.
+GUESSWORK = 0.2
 
 
 def fit(
@@ -46,6 +48,8 @@ def fit(
     graph.beliefs.sweep(4)
     _learn_appearance(graph, graph.beliefs.link)
     _learn(graph, 3)
+    if _is_guesswork(graph):
+        return _for_guesswork(graph.model, len(points), memory)
     graph = graph.with_gaps()
     _learn(graph, 3)
     _learn_appearance(graph, graph.beliefs.link)
@@ -83,6 +87,20 @@ def _cropped(points: Points) -> Points:
     inside = ((points.position >= low) & (points.position <= high)).all(axis=1)
     inside[points.hypotheses[:, 1:]] = inside[points.hypotheses[:, :1]]
     return replace(points[inside], corners=(low, high))
+
+
+def _is_guesswork(graph: FactorGraph) -> bool:
+    """Whether a crowd's points each have many partners, and none that stands out."""
+    count = len(graph.points)
+    return count > SAMPLE_POINTS / 2 and len(graph.edges) > 4 * count and graph.beliefs.sureness < GUESSWORK
+
+
+def _for_guesswork(model: MotionModel, count: int, memory: int | None) -> MotionModel:
+    """Without gaps and directions, which take most of the work where every track is loose."""
+    assert model.motion is not None
+    birth_death = replace(model.birth_death, gaps=model.birth_death.gaps[: (memory or 0) + 2])
+    motion = replace(model.motion.simplified(count), persistence=None)
+    return replace(model, motion=motion, birth_death=birth_death, guesses=True)
 
 
 def _first_motion(points: Points, diameter: float | None) -> Motion:

@@ -23,6 +23,10 @@ LONGEST_GIVEN_MEMORY = 1000
 TISSUE_MEMORY, _WEIGHED_IN_TISSUE = 50, 2
 # Frames on either side of a window that only lend it evidence, on top of the memory.
 OVERLAP = 5
+_GUESSES = (
+    "most links are guesses, since the points hardly go on from frame to frame; "
+    "they may be noise, or move further than their spacing"
+)
 
 
 def key_similarity(detections: Detections, with_motion: bool) -> Similarity | None:
@@ -104,9 +108,11 @@ class MotionLinker:
             diameter = self.diameter or _diameter_of_masks(sample)
             model = fit(points, appearance, self._moves, self.search_range, weighed, diameter)
             memory, reach = model.birth_death.memory, model.reach(points) if self._moves else 0.0
+        guesses = model is not None and model.guesses
         return MotionSettings(
-            margin=OVERLAP + memory,
+            margin=(1 if guesses else OVERLAP) + memory,
             threshold=self.threshold,
+            warnings=(_GUESSES,) if guesses else (),
             search_range=self.search_range or reach,
             search_range_given=self.search_range_given and self.search_range is not None,
             memory=in_tissue if stitches else memory,

@@ -24,13 +24,19 @@ HOPELESS = 1e-4
 
 @dataclass(frozen=True)
 class MotionModel:
-    """What is known about a video's tracks. Without `motion`, position says nothing."""
+    """What is known about a video's tracks. Without `motion`, position says nothing.
+
+    Attributes:
+        link_variance: See `ambiguity`.
+        guesses: Whether the fit found hardly a link that is likelier than its rivals.
+    """
 
     motion: Motion | None
     birth_death: BirthDeath
     appearance: Appearance
     search_range: float | None
     link_variance: float = 0.0
+    guesses: bool = False
 
     @property
     def step(self) -> float:
