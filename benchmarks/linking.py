@@ -71,9 +71,9 @@ def move(scene: Scene, rng: np.random.Generator) -> pd.DataFrame:
     return pd.concat(frames, ignore_index=True)
 
 
-def detect(truth: pd.DataFrame, scene: Scene, rng: np.random.Generator) -> tuple[Detections, np.ndarray]:
-    """What a calibrated detector would hand over, and which true particle each row is (-1: none)."""
-    pieces, identities = [], []
+def detect(truth: pd.DataFrame, scene: Scene, rng: np.random.Generator) -> Detections:
+    """What a calibrated detector would hand over."""
+    pieces = []
     places = SIDE**2 // 25
     for frame, table in truth.groupby("frame"):
         signal = np.append(rng.normal(scene.contrast, 1, len(table)), rng.normal(0, 1, places))
@@ -81,8 +81,7 @@ def detect(truth: pd.DataFrame, scene: Scene, rng: np.random.Generator) -> tuple
         score = 1 / (1 + np.exp(-log_odds))
         position = np.vstack([table[["y", "x"]], rng.uniform(0, SIDE, (places, 2))])
         position += rng.normal(0, 1.5 / scene.contrast, position.shape)
-        identity, seen = np.append(table["particle"], np.full(places, -1)), score > 0.05
-        position, score, identity = position[seen], score[seen], identity[seen]
+        position, score = position[score > 0.05], score[score > 0.05]
         part_of = np.full(len(score), -1)
         for pair in cKDTree(position).query_pairs(scene.resolution, output_type="ndarray"):
             if (part_of[pair] < 0).all():
@@ -90,23 +89,13 @@ def detect(truth: pd.DataFrame, scene: Scene, rng: np.random.Generator) -> tuple
                 apart = np.linalg.norm(np.diff(position[pair], axis=0)) / scene.resolution
                 part_of[pair], score[pair] = len(score), 0.02 + 0.9 * apart**3
                 position = np.vstack([position, position[pair].mean(axis=0)])
-                score, part_of, identity = (
-                    np.append(score, 1),
-                    np.append(part_of, -1),
-                    np.append(identity, -1),
-                )
+                score, part_of = np.append(score, 1), np.append(part_of, -1)
         pieces.append(Detections(np.full(len(score), frame), position, score, part_of))
-        identities.append(identity)
-    return Detections.concatenate(pieces), np.concatenate(identities)
+    return Detections.concatenate(pieces)
 
 
-def ours(detections: Detections, identity: np.ndarray, appearance: bool, motion: bool) -> pd.DataFrame:
-    """Link with or without appearance, which are a noisy copy of a vector that each particle has."""
-    rng = np.random.default_rng(0)
-    latent = rng.normal(size=(identity.max() + 2, 4))[identity] + rng.normal(0, 0.2, (len(identity), 4))
-    latent /= np.linalg.norm(latent, axis=1, keepdims=True)
-    similarity = (lambda i, j: 10 * np.sum(latent[i] * latent[j], axis=1)) if appearance else None
-    links = link_entities(detections, similarity=similarity, frame_shape=(SIDE, SIDE), motion=motion)
+def ours(detections: Detections) -> pd.DataFrame:
+    links = link_entities(detections, frame_shape=(SIDE, SIDE))
     return as_table(detections, links.rows).assign(particle=links.particle)
 
 
@@ -139,17 +128,15 @@ def by_laptrack(points: pd.DataFrame) -> Iterator[pd.DataFrame]:
 
 
 def main(names: list[str]) -> None:
-    print("| Scene | trackpy | LapTrack | Motion | Appearance | Both |\n|---|---|---|---|---|---|")
+    print("| Scene | trackpy | LapTrack | Ours |\n|---|---|---|---|")
     for name in names or SCENES:
         rng = np.random.default_rng(1)
         truth = move(SCENES[name], rng)
-        detections, identity = detect(truth, SCENES[name], rng)
+        detections = detect(truth, SCENES[name], rng)
         results = [
             list(peer(as_table(detections, detections.likelier()))) for peer in (by_trackpy, by_laptrack)
         ]
-        results += [
-            [ours(detections, identity, *use)] for use in ((False, True), (True, False), (True, True))
-        ]
+        results.append([ours(detections)])
         best = [max(gated_metrics(found, truth)["link_f1"] for found in tries) for tries in results]
         print(f"| {name} | {' | '.join(f'{value:.3f}' for value in best)} |", flush=True)
 
