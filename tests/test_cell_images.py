@@ -8,7 +8,7 @@ import tifffile
 from deeptrack_e2e import InputError, track
 from deeptrack_e2e.errors import RangeWarning
 from deeptrack_e2e.metrics import mask_metrics
-from deeptrack_e2e.preprocessing.rescaling import cell_diameter
+from deeptrack_e2e.preprocessing.rescaling import cell_diameter, contrast_above_noise, flat_planes
 from deeptrack_e2e.simulate import cultures
 from deeptrack_e2e.zoo.cell_samples import samples
 
@@ -63,3 +63,12 @@ def test_noise_has_no_cells(model, grain):
     noise = cv2.GaussianBlur(np.random.default_rng(0).normal(100, 9, (160, 160)), (0, 0), grain)
     with pytest.warns(RangeWarning, match="no objects"):
         track(noise[None], model)
+
+
+def test_colours_that_cancel_in_grey_keep_their_contrast():
+    image = nuclei([12], [50])[0]
+    grey, opposed = (
+        contrast_above_noise([flat_planes(np.array(planes, "float32"), 1)], 1)
+        for planes in ([image], [image, 255 - image, np.full_like(image, 90)])
+    )
+    assert opposed == pytest.approx(2 / 3 * grey, rel=0.05)

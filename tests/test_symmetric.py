@@ -36,7 +36,7 @@ def test_it_learns_colour_from_a_pipeline_and_reloads(tmp_path):
     keras.utils.set_random_seed(0)
     model = SymmetricTracker((None, None, None, 3), 2, (12, 16, 24), 24, learning_rate=1e-2)
     pool = {"batch_function": lambda resolved: tinted(resolved[0])}
-    model.fit(blobs(frames=4), epochs=110, batch_size=2, generator_kwargs=pool, verbose=False)
+    model.fit(blobs(frames=4), epochs=30, batch_size=2, generator_kwargs=pool, verbose=False)
     video, labels, _ = blobs(frames=12, seed=1).resolve()
     found = model.track(tinted(video))
     assert mask_metrics(found.label_frames(), labels)["tracking_f"] > 0.6

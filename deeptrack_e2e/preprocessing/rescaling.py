@@ -59,8 +59,7 @@ def flat_planes(planes: np.ndarray, zoom: float) -> np.ndarray:
 
 def contrast_level(flat_frames: Sequence[np.ndarray]) -> float:
     """The contrast of the parts of the frames that hold something, however much of them is empty."""
-    smooth = [cv2.medianBlur(np.ascontiguousarray(frame.mean(axis=-1)), 3) for frame in flat_frames]
-    blocks = np.concatenate([_deviations(frame) for frame in smooth])
+    blocks = np.concatenate([_deviations(frame) for frame in flat_frames])
     blocks = blocks[blocks > 1e-6 * blocks.max()]
     if not len(blocks):
         return 1.0
@@ -115,5 +114,7 @@ def cell_areas(labels: np.ndarray) -> np.ndarray:
 
 
 def _deviations(frame: np.ndarray) -> np.ndarray:
-    variance = reduce(frame**2, _CONTRAST_BLOCK) - reduce(frame, _CONTRAST_BLOCK) ** 2
-    return np.sqrt(np.maximum(variance, 0)).ravel()
+    """In each block. Colours are measured apart, since they may cancel in their mean."""
+    planes = [cv2.medianBlur(plane, 3) for plane in cv2.split(frame)]
+    variances = [reduce(plane**2, _CONTRAST_BLOCK) - reduce(plane, _CONTRAST_BLOCK) ** 2 for plane in planes]
+    return np.sqrt(np.maximum(variances, 0)).mean(axis=0).ravel()
