@@ -25,7 +25,7 @@ class FrameTree:
         reach = min(reach, self.width)
         if self.count and len(at) and self._in_order and "_tree" not in vars(self):
             first, stop = (np.searchsorted(self.frame, frame, side) for side in ("left", "right"))
-            most = (stop - first).max()
+            most = int((stop - first).max())
             if most * len(at) <= max(_FEW_DISTANCES, _DISTANCES_A_POINT * self.count / count):
                 return self._tried(first[:, None] + np.arange(max(most, count)), stop, at, count, reach)
         found = self._tree.query(self._placed(frame, at), count, distance_upper_bound=reach)
