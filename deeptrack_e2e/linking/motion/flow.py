@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from deeptrack_e2e.data.neighbours import by_frame, nearest
+from deeptrack_e2e.data.neighbours import by_frame, within
 from deeptrack_e2e.linking.motion.coherence import coherence, with_local_flow
 from deeptrack_e2e.linking.motion.points import Points
 
@@ -26,9 +26,12 @@ def with_flow(points: Points, calm_step: float = 0.0, coherent: bool = False) ->
     frames = [frame for frame in rows if frame + 1 in rows]
     if not frames:
         return points
-    unrest = _unrest(points, likely, [rows[frame] for frame in frames])
-    if np.median(unrest, axis=1).max() < CALM * calm_step:
-        return points
+    sample = np.array([rows[frame][np.arange(24) * len(rows[frame]) // 24] for frame in frames])
+    # A short reach is much quicker to search, and shows most calm windows for what they are.
+    for reach in (2 * CALM * calm_step, np.inf) if calm_step else (np.inf,):
+        unrest = _unrest(points, likely, sample, reach)
+        if np.median(unrest, axis=1).max() < CALM * calm_step:
+            return points
     restless = [frames[index] for index in np.argsort(-unrest.mean(axis=1), kind="stable")]
     central = {frame: points.central(found, TRIAL_POINTS // 2) for frame, found in rows.items()}
     tried = restless[: min(TRIAL_POINTS // len(central[restless[0]]), TRIAL_FRAMES)]
@@ -43,9 +46,10 @@ def with_flow(points: Points, calm_step: float = 0.0, coherent: bool = False) ->
     return with_local_flow(points) if shared == "smooth" else points
 
 
-def _unrest(points: Points, likely: np.ndarray, frames: list[np.ndarray]) -> np.ndarray:
-    """For each frame, the distances from some of its points to the nearest in the next frame."""
-    sample = np.array([rows[np.arange(24) * len(rows) // 24] for rows in frames]).ravel()
-    frame, position = points.frame, points.position
-    found = likely[nearest(frame[likely], position[likely], frame[sample] + 1, position[sample], 1)[:, 0]]
-    return np.linalg.norm(position[found] - position[sample], axis=1).reshape(len(frames), -1)
+def _unrest(points: Points, likely: np.ndarray, sample: np.ndarray, reach: float) -> np.ndarray:
+    """The distances from some points to the nearest in the next frame. Infinite beyond the `reach`."""
+    frame, position, rows = points.frame, points.position, sample.ravel()
+    asked, found = within(frame[likely], position[likely], frame[rows] + 1, position[rows], 1, reach)
+    distance = np.full(len(rows), np.inf)
+    distance[asked] = np.linalg.norm(position[likely[found]] - position[rows[asked]], axis=1)
+    return distance.reshape(sample.shape)
