@@ -1,5 +1,6 @@
 """Small pieces that several layers use."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -38,12 +39,23 @@ def padded_to(frames: Tensor, multiple: int, padding: str = "zero", rank: int = 
 
 def doubled(grid: Tensor) -> Tensor:
     """A grid (F, [d,] h, w, C) with each cell repeated twice each way."""
-    if _ON_TENSORFLOW and len(grid.shape) == 4:
+    if len(grid.shape) == 5:
+        count, depth, height, width, channels = ops.shape(grid)
+        planes = doubled(ops.reshape(grid, (-1, height, width, channels)))
+        return ops.reshape(
+            ops.stack([planes, planes], axis=1), (count, 2 * depth, 2 * height, 2 * width, channels)
+        )
+    if _ON_TENSORFLOW:
         return tf.raw_ops.ResizeNearestNeighbor(images=grid, size=2 * tf.shape(grid)[1:3])
-    count, *sides, channels = ops.shape(grid)
-    apart = ops.reshape(grid, (count, *(n for side in sides for n in (side, 1)), channels))
-    repeated = ops.tile(apart, (1, *(1, 2) * len(sides), 1))
-    return ops.reshape(repeated, (count, *(2 * side for side in sides), channels))
+    return ops.repeat(ops.repeat(grid, 2, axis=1), 2, axis=2)
+
+
+def planes_of(windows: Tensor) -> list[Tensor]:
+    """Each channel of windows (M, P, C), as (P, M): ONNX Runtime is slow along short axes."""
+    _, pixels, channels = windows.shape
+    # Between reshapes, or tf2onnx would move the transposition past broadcasts, which it gets wrong.
+    columns = ops.transpose(ops.reshape(windows, (-1, pixels * channels)))
+    return ops.unstack(ops.reshape(columns, (pixels, channels, ops.shape(windows)[0])), axis=1)
 
 
 def length(vectors: Tensor) -> Tensor:
@@ -89,16 +101,20 @@ def gather_windows(grid: Tensor, cells: Tensor, radius: int, extra: int = 0) -> 
     """
     rank = len(grid.shape) - 2
     padded = ops.pad(grid, [(0, 0), *[(radius, radius + extra)] * rank, (0, 0)])
-    steps = np.indices((1, *[2 * radius + 1 + extra] * rank), "int32").reshape(rank + 1, -1).T
-    index = ops.expand_dims(flat_index(padded, cells), 1) + flat_index(padded, ops.convert_to_tensor(steps))
+    steps = np.indices((2 * radius + 1 + extra,) * rank, "int32").reshape(rank, -1)
+    index = ops.expand_dims(flat_index(padded, cells), 1) + _in_rows(steps, ops.shape(padded)[2:-1])
     return ops.take(ops.reshape(padded, (-1, grid.shape[-1])), index, axis=0)
 
 
 def flat_index(grid: Tensor, cells: Tensor) -> Tensor:
     """The row of each of `cells` once all axes of `grid` but the last are flattened."""
-    index = cells[..., 0]
-    for axis, side in enumerate(ops.shape(grid)[1:-1], 1):
-        index = index * side + cells[..., axis]
+    return _in_rows(ops.unstack(cells, axis=-1), ops.shape(grid)[1:-1])
+
+
+def _in_rows(places: Tensor, sides: tuple) -> Tensor:
+    index = ops.convert_to_tensor(places[0])
+    for place, side in zip(places[1:], sides, strict=True):
+        index = index * side + place
     return index
 
 
@@ -109,7 +125,10 @@ def where_true(mask: Tensor) -> Tensor:
 
 @register
 class Convolution(keras.layers.Layer):
-    """A padded convolution whose kernel is stored as a matrix, the only shape that Muon updates."""
+    """A padded convolution whose kernel is stored as a matrix, the only shape that Muon updates.
+
+    The sides of volumes must be multiples of the stride.
+    """
 
     def __init__(
         self,
@@ -132,15 +151,38 @@ class Convolution(keras.layers.Layer):
         self.bias = self.add_weight(shape=(outputs,), initializer="zeros", name="bias")
 
     def call(self, images: Tensor) -> Tensor:
-        kernel = ops.reshape(self.matrix(), self.kernel_shape)
-
-        def convolve(pixels: Tensor) -> Tensor:
-            sums = ops.conv(pixels, kernel, self.stride, "same")
-            return tf.nn.bias_add(sums, self.bias) if _ON_TENSORFLOW else sums + self.bias
-
+        convolve, rank = (
+            self._of_planes if len(images.shape) == 4 else self._of_volumes,
+            len(images.shape) - 2,
+        )
+        convolve = partial(convolve, kernel=ops.reshape(self.matrix(), self.kernel_shape))
         if self.wraps:
-            return on_torus(convolve, images, [self.kernel_shape[0] // 2] * 2, [self.stride] * 2)
+            return on_torus(convolve, images, [self.kernel_shape[0] // 2] * rank, [self.stride] * rank)
         return convolve(images)
+
+    def _of_planes(self, planes: Tensor, kernel: Tensor) -> Tensor:
+        sums = ops.conv(planes, kernel, self.stride, "same")
+        return tf.nn.bias_add(sums, self.bias) if _ON_TENSORFLOW else sums + self.bias
+
+    def _of_volumes(self, volumes: Tensor, kernel: Tensor) -> Tensor:
+        """With neighbouring slices as channels, since 3D convolutions are far slower on most processors."""
+        count, depth, height, width, channels = ops.shape(volumes)
+        size, stride = self.kernel_shape[0], self.stride
+        starts = ops.arange(depth // stride, dtype="int32")[:, None] * stride - max(size - stride, 0) // 2
+        taken = starts + np.arange(size, dtype="int32")
+        # Whole slices are gathered, with one of zeros first for those beyond the ends.
+        rows = 1 + ops.arange(count, dtype="int32")[:, None, None] * depth + taken
+        rows = ops.reshape(ops.where((taken >= 0) & (taken < depth), rows, 0), (-1, size))
+        slices = ops.reshape(volumes, (-1, height * width * channels))
+        slices = ops.take(ops.concatenate([0 * slices[:1], slices]), rows, axis=0)
+        if channels == 1:
+            planes = ops.transpose(ops.reshape(slices, (-1, size, height, width)), (0, 2, 3, 1))
+        else:
+            planes = ops.transpose(ops.reshape(slices, (-1, size, height * width, channels)), (0, 2, 1, 3))
+            planes = ops.reshape(planes, (-1, height, width, size * channels))
+        flat = ops.reshape(ops.transpose(kernel, (1, 2, 0, 3, 4)), (size, size, size * channels, -1))
+        shape = count, depth // stride, height // stride, width // stride, self.kernel_shape[-1]
+        return ops.reshape(self._of_planes(planes, flat), shape)
 
     def matrix(self) -> Tensor:
         """The kernel that is applied."""

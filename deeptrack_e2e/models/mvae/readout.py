@@ -14,7 +14,16 @@ from typing import Any
 import numpy as np
 
 from deeptrack_e2e._tensorflow import keras
-from deeptrack_e2e.layers.blocks import Tensor, compress, dense, gather_cells, gather_windows, ops, register
+from deeptrack_e2e.layers.blocks import (
+    Tensor,
+    compress,
+    dense,
+    gather_cells,
+    gather_windows,
+    ops,
+    planes_of,
+    register,
+)
 from deeptrack_e2e.models.mvae.encoder import STRIDE
 from deeptrack_e2e.models.mvae.selection import EVEN_ODDS_KL
 
@@ -114,8 +123,7 @@ class GlimpseReadout(keras.layers.Layer):
 
     def _rivals(self, votes: Tensor, cells: Tensor, centre: Tensor) -> Tensor:
         """A coarse picture, around each centre, of where the other selected cells point."""
-        # With the cells last, since ONNX Runtime is slow along short axes.
-        *places, kl = ops.unstack(ops.transpose(gather_windows(votes, cells, 2), (2, 1, 0)))
+        *places, kl = planes_of(gather_windows(votes, cells, 2))
         others = (np.arange(25) != 12).astype("float32")[:, None]
         strength = ops.sigmoid(kl - EVEN_ODDS_KL + 2) * ops.sign(kl) * others
         rows, columns = (

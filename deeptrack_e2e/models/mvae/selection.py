@@ -11,6 +11,7 @@ from deeptrack_e2e.layers.blocks import (
     gather_windows,
     kl_divergence,
     ops,
+    planes_of,
     register,
     where_true,
 )
@@ -73,8 +74,7 @@ class TopKL(keras.layers.Layer):
 
     def _strongest(self, grid: Tensor, cells: Tensor) -> Tensor:
         around = gather_windows(grid, cells, 1)
-        # With the cells last, since ONNX Runtime is slow along short axes.
-        y, x, theirs = ops.unstack(ops.transpose(around, (2, 1, 0)))
+        y, x, theirs = planes_of(around)
         rows, columns = np.indices((3, 3), "float32").reshape(2, -1, 1) - 1
         apart = ops.square(y + rows - y[4:5]) + ops.square(x + columns - x[4:5])
         same, ours = apart < (self.combine_radius / STRIDE) ** 2, theirs[4:5]
