@@ -167,3 +167,17 @@ def test_beliefs_are_exact_without_loops():
         (1 + stay) * (1 + other) + divide
     )
     assert hypotheses.probabilities(np.log(odds)) == pytest.approx(expected)
+
+
+def late_buds():
+    """A colony in which each bud is drawn as part of its mother until it has 70 pixels."""
+    _, masks, parents = scene("yeast-phase", frames=24, side=160, count=8, walls=0, seed=2).resolve()
+    for frame in masks:
+        for bud, mother in parents.items():
+            if np.sum(frame == bud) < 70 and mother in frame:
+                frame[frame == bud] = mother
+    return masks
+
+
+def test_a_bud_that_is_found_late_does_not_take_its_mothers_id():
+    assert follows_labels(link(late_buds(), lineage="budding"))

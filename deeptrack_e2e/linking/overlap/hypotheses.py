@@ -50,7 +50,10 @@ class Hypotheses:
         mother, rank = np.nonzero(np.isfinite(np.take_along_axis(misfit, best, 1)))
         pair = mother, best[mother, rank]
         source = np.r_[np.arange(len(near)).repeat(count), mother]
-        return cls(source, np.r_[near.ravel(), first[pair]], np.r_[near.ravel(), second[pair]])
+        every = cls(source, np.r_[near.ravel(), first[pair]], np.r_[near.ravel(), second[pair]])
+        # A bud or a chip that comes off a cell is not that cell, unless the linker knows better.
+        whole = (targets.area[every.first] >= _LEAST * sources.area[source]) | targets.cut[every.first]
+        return every[every.divides | whole | (every.first == suggested[source])]
 
     def probabilities(self, logits: np.ndarray) -> np.ndarray:
         """By belief propagation, given that a source has one fate and a target one origin, or none."""
