@@ -49,7 +49,7 @@ def test_tiled_cells_equal_whole_ones(monkeypatch):
     [("spots", "particles", {"blinking": 0.1}), ("amoeboids-pc", "cells", {"step": 9})],
 )
 def test_windowed_tracks_equal_whole_ones(name, model, changes, monkeypatch):
-    video = scene(name, frames=150, side=160, count=6, seed=2, **changes).resolve()[0]
+    video = scene(name, frames=200, side=160, count=6, seed=2, **changes).resolve()[0]
     monkeypatch.setattr(timeline, "PIXELS_A_BATCH", 3 * 160**2)
     whole = track(video, model, tracking_range=None if name == "spots" else 2)
     cuts, cut = [], windows.DetectionStore.windows
