@@ -163,10 +163,6 @@ def _say_what_was_used(tracks: Tracks) -> None:
     used = tracks.settings
     if "calibration" in used:
         log.info("%s", used["calibration"])
-    if used.get("glow"):
-        log.info(
-            "Used the spots inside glowing bodies. For the bodies, give their --diameter or --model cells."
-        )
     if len(tracks) and "memory" in used:
         unit, scale = "px", 1.0
         if used.get("table_unit"):

@@ -82,10 +82,10 @@ class Pipeline:
         registers = getattr(self.linker, "search_range", None) is None
         store = DetectionStore(with_stage(detections, video.shape) if registers else detections)
         sample = store.sample()
-        settings = settings.refitted(sample, video.shape)
+        settings = settings.refitted(sample)
         # Detectors and tables count slices. Linkers see one unit of length along every axis.
-        store.rescore = lambda found: settings.rescored(found).isotropic(video.voxel)
-        linking = linker.fit(store.rescore(sample), _view(video, settings))
+        store.convert = lambda found: found.isotropic(video.voxel)
+        linking = linker.fit(store.convert(sample), _view(video, settings))
         if linking.warnings:
             log.info("Linking %d candidates, which hardly form tracks.", len(store))
         table = LinkedTable.of(link_windows(store, linker, linking, threads, progress), store, video.shape)
@@ -95,7 +95,7 @@ class Pipeline:
             )
         record = settings.record() | {"step": table.step} | linking.covering(table.longest).record()
         record["warnings"] = [*settings.warnings, *linking.warnings]
-        return TrackGraph(stitched(table.columns, linking), record, table.masks)
+        return TrackGraph(stitched(table.columns, linking, settings.diameter), record, table.masks)
 
     def _with_lineage(self, tracks: TrackGraph, view: FieldOfView) -> TrackGraph:
         """Outlines overrule the default linkers. Given ids, baselines and the user's own linker stand."""

@@ -1,15 +1,15 @@
 """Cameras and samples whose background is more than flat Gaussian noise."""
 
+import av
 import numpy as np
 import pytest
-import tifffile
 from scipy.ndimage import gaussian_filter
 from scipy.spatial import cKDTree
 from scipy.special import expit
 
-from deeptrack_e2e import Tracks, track
+from deeptrack_e2e import track
 from deeptrack_e2e.metrics import gated_metrics
-from deeptrack_e2e.preprocessing.camera import is_banded
+from deeptrack_e2e.preprocessing.holes import is_masked
 from deeptrack_e2e.simulate.spots import tracks_of
 
 SHAPE, FRAMES = (128, 144), 12
@@ -50,9 +50,9 @@ def test_bands_hide_no_spots(bands, light, wandering):
     assert link_f1(track(video), wandering) > 0.98
 
 
-def test_an_object_that_fills_a_small_frame_is_not_taken_for_bands(draw):
-    videos = (draw([[[15.3, 16.6]]], (32, 32), 6, 900, seed) for seed in range(20))
-    assert not any(is_banded(video[0]) for video in videos)
+def test_an_object_that_fills_a_small_frame_is_found(draw):
+    place = np.tile([[15.3, 16.6]], (4, 1, 1))
+    assert link_f1(track(draw(place, (32, 32), 6, 900)), place) == 1
 
 
 def test_an_emccds_spikes_are_not_tracked(light, wandering):
@@ -79,14 +79,41 @@ def test_nuclei_are_tracked_if_they_are_empty_or_their_size_is_given(light):
     assert link_f1(track(rng.poisson(5 + 300 * NUCLEI + 110 * light), diameter=56), still) == 1
 
 
-def test_the_removal_of_glow_is_told_and_frozen(run, light):
-    tifffile.imwrite(
-        "a.tif", np.random.default_rng(3).poisson(5 + 300 * NUCLEI + 110 * light).astype("uint16")
-    )
-    assert "inside glowing bodies" in run("predict", "a.tif").stderr
-    first, again = Tracks.load("a.tracks.csv"), track("a.tif", settings_from="a.tracks.csv")
-    assert again.settings["glow"] == first.settings["glow"]
-    np.testing.assert_allclose(again.columns["x"], first.columns["x"])
+@pytest.mark.parametrize("blank", [0, np.nan])
+def test_spots_are_found_where_the_rest_is_blanked(blank, light, wandering):
+    video = np.where(NUCLEI > 0.5, np.random.default_rng(3).poisson(100 + 90 * light) + 2000.0, blank)
+    assert link_f1(track(video), wandering) > 0.98
+
+
+def test_zeros_that_were_measured_are_no_mask(light):
+    rng = np.random.default_rng(0)
+    clipped = np.maximum(rng.normal(-3 + 6 * NUCLEI + 40 * light[0]), 0)
+    for frame in (rng.poisson(0.05 + 30 * light[0]), clipped, 255 * (NUCLEI > 0.5), 9 * (light[0] > 0.2)):
+        assert not is_masked(frame)
+
+
+def test_dark_frames_do_not_set_the_noise(light, wandering):
+    lit = (np.arange(FRAMES) >= 7)[:, None, None]
+    rng = np.random.default_rng(1)
+    video = rng.poisson(lit * (400 + 200 * light)) + rng.normal(100, 1.5, light.shape)
+    assert link_f1(track(video), np.where(lit, wandering, np.nan)) > 0.98
+
+
+def test_the_texture_inside_a_cell_is_not_tracked(light, wandering):
+    rng = np.random.default_rng(6)
+    grain = gaussian_filter(rng.exponential(1, SHAPE), 1.5)
+    video = rng.poisson(2000 + 90 * (grain - 1) / grain.std() + 1000 * light)
+    assert link_f1(track(video), wandering) > 0.95
+
+
+@pytest.mark.parametrize("codec", ["mpeg4", "libx264"])
+def test_a_compressed_movie_keeps_its_links(codec, light, wandering, tmp_path):
+    video = np.random.default_rng(7).normal(60 + 45 * light, 4).round().astype("uint8")
+    with av.open(tmp_path / "a.mp4", "w") as movie:
+        stream = movie.add_stream(codec, 25, width=SHAPE[1], height=SHAPE[0], bit_rate=150_000)
+        for frame in [*(av.VideoFrame.from_ndarray(frame, "gray") for frame in video), None]:
+            movie.mux(stream.encode(frame))
+    assert link_f1(track(tmp_path / "a.mp4"), wandering) > 0.95
 
 
 @pytest.mark.parametrize(("spacing", "contrast"), [(9, 120), (22, 120), (14, -120)])

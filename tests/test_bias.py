@@ -1,5 +1,7 @@
 """Position bias: its two cures, and its measurement."""
 
+from functools import partial
+from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
@@ -56,11 +58,14 @@ def test_a_convolution_that_cannot_be_reached_is_named():
 
 
 @pytest.mark.parametrize(
-    ("name", "part", "output"), [("particles", "encoder", 1), ("yeast", "segmenter", "features")]
+    ("name", "part", "output"),
+    [("mvae-mie", "encoder", 1), ("particles", "finder.encoder", 1), ("yeast", "segmenter", "features")],
 )
 def test_our_models_take_toroidal_padding(name, part, output):
     frames = np.random.default_rng(0).normal(size=(2, 32, 48, 1)).astype("float32")
-    dense = getattr(to_toroidal(load(name)), part)
+    dense = attrgetter(part)(to_toroidal(load(name)))
+    if name == "particles":
+        dense = partial(lambda encoder, images: encoder(images, images[:, ::2, ::2]), dense)
     plain, moved = dense(frames)[output], dense(np.roll(frames, 16, axis=2))[output]
     np.testing.assert_allclose(np.roll(plain, plain.shape[2] // 3, axis=2), moved, atol=1e-3)
 
@@ -101,8 +106,9 @@ def test_bias_finds_a_blind_margin_and_none_in_the_default_model(run):
     video, _ = SpotVideo(3, (160, 160), 30, contrast=15, seed=0).resolve()
     healthy = load_network("particles")
 
-    def blind_at_the_edges(frames):
-        return healthy.graphs["detect"](np.pad(frames[:, 6:-6, 6:-6], [(0, 0), (6, 6), (6, 6), (0, 0)]))
+    def blind_at_the_edges(frames, *given):
+        blanked = np.pad(frames[:, 6:-6, 6:-6], [(0, 0), (6, 6), (6, 6), (0, 0)])
+        return healthy.graphs["detect"](blanked, *given)
 
     blind = measure_bias(Network({"detect": blind_at_the_edges}, healthy.spec, bytes), video)
     assert blind.bands().recall[0.9] < 0.1 < 0.97 < blind.bands().recall[0.3]

@@ -8,6 +8,7 @@ import pytest
 from deeptrack_e2e import InputError, layers, load, track
 from deeptrack_e2e._tensorflow import keras
 from deeptrack_e2e.models import MVAETracker
+from deeptrack_e2e.models.mvae import finder
 from deeptrack_e2e.training.samples import prepare
 
 PUBLISHED = {
@@ -60,8 +61,10 @@ def test_every_configuration_trains_and_reloads(keywords, clip, tmp_path):
     np.testing.assert_array_equal(again(normalised), model(normalised))
 
 
-def test_moving_an_object_in_other_frames_leaves_its_position_here(draw):
+def test_moving_an_object_in_other_frames_leaves_its_position_here(draw, monkeypatch):
     model = load("particles")
+    # A video has one population, whereas each clip of a training has its own.
+    monkeypatch.setattr(finder, "UNSURE_POPULATION", 1e12)
 
     def explained(shift):
         video = draw([[[20 + shift, 30]], [[20.3, 30.6]], [[21, 31 - shift]]], width=1.2, contrast=80) - 100

@@ -157,13 +157,12 @@ def test_linking_follows_the_files_time_stamps(tmp_path):
     assert link(tmp_path / "masks.ome.tif").count == 3 < link(masks).count
 
 
-def test_settings_from_freezes_the_steps_of_the_normalisation(clip):
-    banded = clip + np.random.default_rng(0).normal(0, 8, (len(clip), clip.shape[1], 1))
-    earlier = track(banded)
-    assert (earlier.settings["banded"], track(clip).settings["banded"]) == (True, False)
-    assert track(clip, settings_from=earlier).settings["banded"]
-    earlier.settings["spike_knee"] = 1e-9
-    assert track(clip, settings_from=earlier).settings["spike_knee"] == pytest.approx(3, rel=0.2)
+def test_settings_from_freezes_the_scales_and_the_use_of_neighbours(clip):
+    earlier, frozen = track(clip), {"reduction": 2, "larger_objects": True, "neighbours": 4}
+    assert not frozen.items() & {name: earlier.settings[name] for name in frozen}.items()
+    earlier.settings.update(frozen)
+    again = track(clip, settings_from=earlier).settings
+    assert {name: again[name] for name in frozen} == frozen
 
 
 def test_gaps_divisions_and_merges_are_edges():

@@ -23,7 +23,7 @@ def test_mie_clips_show_their_spheres_where_they_say(radii, alike):
 
 def test_particle_scenes_label_the_sign_and_place_of_their_objects():
     np.random.seed(0)
-    scenes, agreements = ParticleScenes(texture=0), []
+    scenes, agreements = ParticleScenes(), []
     for _ in range(25):
         frames, objects = scenes.update()()
         for y, x, size, contrast in objects[0]:

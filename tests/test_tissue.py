@@ -5,10 +5,13 @@ import pandas as pd
 import pytest
 
 from deeptrack_e2e import Detections, Tracks, link
+from deeptrack_e2e.data.detections import positions
 from deeptrack_e2e.data.protocols import FieldOfView
 from deeptrack_e2e.errors import RangeWarning
 from deeptrack_e2e.linking.motion.flow import with_flow
 from deeptrack_e2e.linking.motion.points import Points
+from deeptrack_e2e.linking.strays import without_doubles, without_strays
+from deeptrack_e2e.linking.tissue import SharedMotion
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -63,6 +66,31 @@ def test_an_object_that_is_missed_at_first_is_filled_in_unless_newcomers_are_com
     assert errors_of_filled_rows(found, truth).max() < 1.5
     newcomers = (truth.id % 5 == 2) & (truth.frame < 20)
     assert len(link(truth[~blinks & ~late & ~newcomers], fill_gaps=True)) == (~late & ~newcomers).sum()
+
+
+def test_only_an_uncertain_point_that_leaves_a_steady_track_is_a_stray():
+    table = tissue(noise=0.5).assign(particle=lambda rows: rows.id + 1, uncertainty=0.5)
+    table.loc[table.id == 50, "uncertainty"] = 0.05
+    table.loc[table.id.isin([40, 50]) & (table.frame == 12), "x"] += 4
+    table.loc[table.id == 60, ["y", "x"]] += np.random.default_rng(0).normal(0, 2, (30, 2)).cumsum(axis=0)
+    columns = {name: values.to_numpy() for name, values in table.items()}
+    motion = SharedMotion.of(columns["frame"], columns["particle"], positions(columns))
+    kept = pd.DataFrame(without_strays(columns, motion, diameter=10))
+    lost = table.merge(kept, how="left", indicator=True).query("_merge == 'left_only'")
+    assert lost[["id", "frame"]].to_numpy().tolist() == [[40, 12]]
+
+
+def test_a_track_that_is_born_on_another_is_a_double_only_if_one_of_them_soon_ends():
+    # The frames and y of each track. The second is a ghost, the fourth takes over, and the sixth stays.
+    spans = (0, 30, 0), (5, 8, 3), (0, 15, 40), (12, 30, 43), (0, 30, 80), (10, 30, 83)
+    rows = [(t, number, y, 0.0) for number, (a, b, y) in enumerate(spans, 1) for t in range(a, b)]
+    table = pd.DataFrame(sorted(rows), columns=["frame", "particle", "y", "x"]).assign(link_score=1.0)
+    kept = pd.DataFrame(without_doubles({name: values.to_numpy() for name, values in table.items()}, 5))
+    firsts = kept.drop_duplicates("particle").sort_values("particle")
+    assert firsts[["particle", "frame", "y"]].to_numpy().tolist() == [
+        [1, 0, 0], [2, 0, 40], [3, 15, 43], [4, 0, 80], [5, 10, 83]
+    ]  # fmt: skip
+    assert firsts.link_score.isna().all()
 
 
 def crowd(step, frames=12):

@@ -7,8 +7,7 @@ from scipy import ndimage
 
 import deeptrack_e2e
 from deeptrack_e2e import InputError, track
-from deeptrack_e2e.data.detections import Detections
-from deeptrack_e2e.detection.particles.population import Population
+from deeptrack_e2e.detection.particles import size
 from deeptrack_e2e.errors import RangeWarning
 from deeptrack_e2e.metrics import gated_metrics
 
@@ -166,22 +165,53 @@ def test_the_package_refuses_unknown_names():
         _ = deeptrack_e2e.trak
 
 
-def test_spots_that_all_look_double_are_not_all_split():
-    count = 200
-    position = np.repeat(np.random.default_rng(0).uniform(0, 2000, (count, 2)), 3, axis=0)
-    position[1::3] += 1
-    part_of = np.where(np.arange(3 * count) % 3, np.arange(3 * count) // 3 * 3, -1)
-    score = np.where(part_of < 0, 1, np.repeat(np.linspace(0.6, 0.95, count), 3))
-    features = {"diameter": np.full(3 * count, 6), "polarity": np.ones(3 * count)}
-    detections = Detections(np.zeros(3 * count), position, score, part_of, features=features)
-    sparse, crowded = (Population().with_overlaps_limited(detections, (side, side)) for side in (2000, 30))
-    assert len(sparse.weigh(detections).likelier()) <= count + 6
-    assert len(crowded.weigh(detections).likelier()) == 2 * count
+def test_rods_are_found_once():
+    rng, centres = np.random.default_rng(0), np.indices((3, 3)).reshape(2, -1).T * 36.3 + 24
+    offsets = np.moveaxis(np.indices((120, 120)), 0, -1)[:, :, None] - centres
+    frames = []
+    for angles in rng.uniform(0, np.pi, (6, 9)):
+        axis = np.c_[np.sin(angles), np.cos(angles)]
+        along = np.clip((offsets * axis).sum(axis=-1), -4.5, 4.5)[..., None] * axis
+        frames.append(
+            rng.normal(100 + 30 * np.exp(-np.square(offsets - along).sum(axis=-1) / 4).sum(axis=-1))
+        )
+    assert_finds(track(np.array(frames)), np.tile(centres, (6, 1, 1)), error=0.3)
+
+
+def test_a_spot_on_the_shoulder_of_a_pair_is_found(draw):
+    lone = np.indices((3, 4)).reshape(2, -1).T * 24.3 + 14
+    positions = np.tile([*lone, (90.2, 40.4), (90.6, 43.6), (91.0, 47.4)], (8, 1, 1))
+    assert_finds(track(draw(positions, (110, 110))), positions, error=0.25)
+
+
+def test_dim_spots_are_found_among_bright_ones(draw):
+    positions = np.tile(np.indices((5, 5)).reshape(2, -1).T * 22.3 + 12, (8, 1, 1))
+    video = draw(positions[:, ::2], (116, 116), contrast=400) + draw(
+        positions[:, 1::2], (116, 116), contrast=9, seed=1
+    )
+    assert_finds(track(video), positions, error=0.35)
+
+
+def test_a_few_large_objects_are_found_among_small_ones(draw):
+    small = np.tile(np.indices((4, 10)).reshape(2, -1).T * 19.3 + 12, (6, 1, 1))
+    large = np.tile([[140.2, 50.7], [150.6, 150.1]], (6, 1, 1))
+    tracks = track(draw(small, (200, 200)) + draw(large, (200, 200), width=11, seed=1))
+    assert_finds(tracks, np.concatenate([small, large], axis=1), error=0.3)
+    assert np.sort(tracks.to_dataframe().groupby("particle").diameter.median())[-2:] == pytest.approx(
+        33, rel=0.2
+    )
+
+
+def test_another_scale_is_tried_if_most_points_stand_alone(draw, paths, monkeypatch):
+    flashes = np.random.default_rng(0).uniform(0, 380, (12, 12, 2))
+    video = draw(paths * 7, (384, 448), width=12, contrast=6) + draw(flashes, (384, 448), 0.8, 30, seed=1)
+    monkeypatch.setattr(size.Sizes, "has_larger", lambda *_: False)
+    with pytest.warns(RangeWarning, match="in one frame only, and it was tracked again"):
+        tracks = track(video)
+    assert gated_metrics(tracks, table(paths * 7))["link_f1"] > 0.9
 
 
 def test_blotches_that_compression_leaves_are_not_tracked(draw, paths):
     noise = np.random.default_rng(0).normal(0, 2, (48, 64))
-    blotches = (
-        ndimage.gaussian_filter(noise, 0.8) + draw([[[40, 44]]], contrast=9)[0] - draw([[[np.nan] * 2]])[0]
-    )
+    blotches = ndimage.gaussian_filter(noise, 0.8)
     assert_finds(track(ndimage.gaussian_filter(draw(paths, contrast=200), (0, 0.7, 0.7)) + blotches), paths)

@@ -12,13 +12,15 @@ from deeptrack_e2e.detection.particles.size import REDUCTIONS
 from deeptrack_e2e.models.loading import load
 from deeptrack_e2e.runtime import registry
 from deeptrack_e2e.runtime.network import EXPORT_SUFFIX, checksum
-from deeptrack_e2e.zoo.scoring import on_cells, on_mie, on_spots, on_yeast
+from deeptrack_e2e.zoo.recipes import REAL_IMAGE_RECIPES
+from deeptrack_e2e.zoo.scoring import on_cells, on_mie, on_spots, on_volumes, on_yeast
 
 _ENTRIES = {
     "particles": (
-        "Spots, beads and rings, bright or dark. Frames are rescaled to suit it.",
+        "Spots, beads, rings and rods, bright or dark. Frames are rescaled to suit it.",
         (on_spots, on_mie),
     ),
+    "particles-3d": ("The same in volumes, and the default for them.", (on_volumes,)),
     "mvae-mie": ("Jägenstedt's brightfield Mie spheres, learned without labels.", (on_mie,)),
     "gnn-mie": ("The same spheres, by the graph network.", (on_mie,)),
     "yeast": ("Budding yeast in phase contrast, brightfield or DIC: masks, tracks and mothers.", (on_yeast,)),
@@ -40,7 +42,7 @@ def main(name: str) -> None:
     entry |= {
         "description": description,
         "recipe": f"python -m deeptrack_e2e.zoo.recipes {name}"
-        + " --stills FOLDER" * isinstance(network.spec, CellSpec),
+        + " --stills FOLDER" * (name in REAL_IMAGE_RECIPES),
         "sha256": {path.name: checksum(path) for path in (weights, graph)},
         "valid_range": {"diameter_px": _diameters(network.spec)},
         "scores": {

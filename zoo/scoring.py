@@ -14,13 +14,19 @@ from deeptrack_e2e.simulate.spots import tracks_of
 from deeptrack_e2e.tracks import Tracks
 
 SPOT_SCENES: dict[str, dict[str, Any]] = {
-    "dim spots": {"contrast": 2.2, "width": 1.7},
-    "dense spots": {"count": 300, "width": 1.3, "contrast": 12},
+    "spots at twice the noise": {"contrast": 2.2, "width": 1.7},
+    "300 spots": {"count": 300, "width": 1.3, "contrast": 12},
     "swimming spots": {"count": 100, "speed": 5, "step": 0.8},
     "blinking spots": {"count": 60, "blinking": 0.15},
     "mixed spots": {"count": 50, "step": 5, "variety": 0.3, "width": 2, "contrast": 6, "dark": 0.4},
     "large spots": {"count": 12, "width": 5, "variety": 0.05, "shape": (320, 320)},
 }
+VOLUME_SCENES: dict[str, dict[str, Any]] = {
+    "spots at twice the noise": {"contrast": 2},
+    "200 spots": {"count": 200, "width": 1.3},
+    "spots in five slices": {"shape": (5, 96, 96), "count": 20},
+}
+_VOLUME: dict[str, Any] = {"frames": 20, "shape": (24, 96, 96)}
 _SEED = 2027
 _COLONIES, _IN_VIEW = 4, 5
 
@@ -31,6 +37,15 @@ def on_spots(model: Any) -> dict[str, dict[str, float]]:
     for name, settings in SPOT_SCENES.items():
         video, truth = SpotVideo(**settings, seed=_SEED).resolve()
         scores[name] = _headline(track(video, model), truth)
+    return scores
+
+
+def on_volumes(model: Any) -> dict[str, dict[str, float]]:
+    """The same on each of `VOLUME_SCENES`, whose slices are two pixels apart."""
+    scores = {}
+    for name, settings in VOLUME_SCENES.items():
+        video, truth = SpotVideo(**_VOLUME | settings, seed=_SEED).resolve()
+        scores[name] = _headline(track(video, model, z="all", pixel_size=1, voxel_depth=2), truth)
     return scores
 
 

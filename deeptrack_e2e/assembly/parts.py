@@ -1,14 +1,10 @@
 """Chooses the detector and the linker that go with a model."""
 
-from dataclasses import replace
-
 from deeptrack_e2e.assembly.options import Options
 from deeptrack_e2e.data.protocols import Detector, Linker
 from deeptrack_e2e.data.spec import CellSpec, GraphSpec, ParticleSpec
 from deeptrack_e2e.data.video import Video
 from deeptrack_e2e.detection.particles.detector import ParticleDetector
-from deeptrack_e2e.detection.particles.estimation import FixedSteps
-from deeptrack_e2e.detection.particles.population import Population
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.linking.motion.linker import MotionLinker, key_similarity
 from deeptrack_e2e.linking.symmetric.linker import SymmetricLinker
@@ -100,19 +96,13 @@ def _detector(network: Network, given: Options) -> Detector:
         from deeptrack_e2e.detection.cells.detector import CellDetector
 
         return CellDetector(network, options.diameter)
-    steps = FixedSteps()
-    if "reduction" in earlier:
-        steps = FixedSteps(banded=earlier.get("banded"), spiky=bool(earlier.get("spike_knee")))
-        if not given.diameter:
-            steps = replace(steps, reduction=earlier["reduction"], glowing=bool(earlier.get("glow")))
-    population = (
-        Population(**earlier["population"]) if earlier.get("population") and not given.polarity else None
-    )
+    frozen = {} if given.diameter else {name: earlier.get(name) for name in ("reduction", "larger_objects")}
+    frozen["neighbours"] = earlier.get("neighbours")
     if isinstance(network.spec, GraphSpec):
         from deeptrack_e2e.detection.graph.detector import GraphDetector
 
-        return GraphDetector(network, options.diameter, given.polarity, steps, population, options.apr_error)
-    return ParticleDetector(network, options.diameter, given.polarity, steps, population)
+        return GraphDetector(network, options.diameter, given.polarity, **frozen, apr_error=options.apr_error)
+    return ParticleDetector(network, options.diameter, given.polarity, **frozen)
 
 
 def _linker(network: Network, detector: Detector, given: Options) -> Linker:

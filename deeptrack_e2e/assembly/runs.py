@@ -1,11 +1,13 @@
 """Runs a network's pipeline on what the user names."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from deeptrack_e2e.assembly.options import Options
 from deeptrack_e2e.assembly.parts import network_for, pipeline_for
+from deeptrack_e2e.assembly.scales import at_a_plausible_scale
 from deeptrack_e2e.data.detections import Detections
 from deeptrack_e2e.errors import warn
 from deeptrack_e2e.io.video import open_video
@@ -25,7 +27,7 @@ def track_with(
     """As `track`, but warnings are only listed in the record, so that it can run on another machine."""
     with open_video(source, **selection) as video:
         network, name = network_for(video, network, name, options)
-        tracks = pipeline_for(network, options, video.deep).run(video, workers)
+        tracks = at_a_plausible_scale(pipeline_for(network, options, video.deep), video, workers)
     if not len(tracks):
         remedy = (
             ""
@@ -48,8 +50,8 @@ def detect_with(
     options = Options(diameter, polarity, threshold=threshold)
     with open_video(images) as video:
         detector = pipeline_for(network_for(video, network, None, options)[0], options, video.deep).detector
-        settings = detector.fit(video)
+        settings = replace(detector.fit(video), neighbours=0)
         found = Detections.concatenate(list(detect_all(video, detector, settings, Workers())))
     warn(settings.warnings)
-    kept = settings.refitted(found, video.shape).rescored(found).likelier(threshold)
+    kept = found.likelier(threshold)
     return np.split(found.position[kept], np.searchsorted(found.frame[kept], np.arange(1, len(video))))

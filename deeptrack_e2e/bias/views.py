@@ -88,4 +88,4 @@ class Views:
 
     def accepted(self, candidates: Detections) -> np.ndarray:
         """The rows of those that pass on their own view's evidence."""
-        return self._settings.refitted(candidates, (self.side, self.side)).rescored(candidates).likelier()
+        return candidates.likelier()

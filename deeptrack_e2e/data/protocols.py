@@ -28,20 +28,18 @@ class DetectorSettings(Settings):
     Attributes:
         all_channels: Whether its `Frames` have `channels`.
         diameter: The objects' typical width in pixels, if it is known.
+        neighbours: How many frames `before` and `after` its own it is to be given.
         warnings: What the user should hear, each with its remedy.
     """
 
     all_channels: ClassVar[bool] = False
     diameter: float | None = None
+    neighbours: int = 0
     warnings: tuple[str, ...] = ()
 
-    def refitted(self, sample: Detections, shape: tuple[int, ...]) -> Self:
-        """With what a sample of the detections, in frames of this shape, adds."""
+    def refitted(self, sample: Detections) -> Self:
+        """With what a sample of the detections adds."""
         return self
-
-    def rescored(self, detections: Detections) -> Detections:
-        """As the linker is to see them."""
-        return detections
 
     def significant(self, columns: Columns, own_score: np.ndarray, threshold: float) -> np.ndarray:
         """A mask of the linked rows whose tracks are more than chance."""

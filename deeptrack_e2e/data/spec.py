@@ -5,6 +5,10 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 LARGEST_ZOOM = 3.0
+# A population is the mean of this many traits of a video's objects, and of this many that have none.
+TRAITS, UNSURE_POPULATION = 24, 0.3
+# A faster graph beside `detect`, which some models have. It takes no context.
+SLIM_GRAPH = "detect_slim"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,15 +47,15 @@ class ParticleSpec(ModelSpec):
         reduction: The factor by which frames are reduced first. None: whatever suits each video.
         diameter_range: The objects that it knows, in reduced pixels.
         chance_tracks: Noise gives it about this many tracks a pixel, times exp(-evidence).
-        peak_bias: The factor by which it overrates the peak of a spot whose top was compressed.
         dimensions: 2 for a model of images, and 3 for one of volumes.
+        pyramid: Whether it is shown frames in their local noise, the population, and neighbouring frames.
     """
 
     reduction: int | None
     diameter_range: tuple[float, float] | None
     chance_tracks: float
-    peak_bias: float
     dimensions: int = 2
+    pyramid: bool = False
 
 
 @dataclass(frozen=True)

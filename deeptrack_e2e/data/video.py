@@ -26,6 +26,7 @@ class Frames:
         channels: Each one's `Video.channels`, if the detector's settings ask for `all_channels`.
         coloured: Whether `images` are the grey of `channels` that are R, G and B.
         region: None, or a boolean image (H, W) that is true where objects are wanted, at any depth.
+        before: The earlier images that the settings' `neighbours` ask for, and `after`, the later ones.
     """
 
     indices: range
@@ -33,6 +34,8 @@ class Frames:
     channels: Sequence[np.ndarray] = ()
     coloured: bool = False
     region: np.ndarray | None = None
+    before: Sequence[np.ndarray] = ()
+    after: Sequence[np.ndarray] = ()
 
     def __iter__(self) -> Iterator[tuple[int, np.ndarray]]:
         return zip(self.indices, self.images, strict=True)
@@ -89,8 +92,8 @@ class Timeline:
             return None
         return (ticks - ticks[0]) / np.quantile(steps, 0.5, method="lower")
 
-    def batches(self) -> list[range]:
-        """The runs of frames that a detector gets at once."""
+    def batches(self, least: int = 1) -> list[range]:
+        """The runs of frames that a detector gets at once. Those of a video have at `least` this many."""
         starts = np.unique([0, *self._occupied[POINTS_A_BATCH::POINTS_A_BATCH]]).tolist()
         return [range(*ends) for ends in pairwise([*starts, len(self)])]
 
@@ -139,8 +142,8 @@ class Video(Timeline, ABC):
     def __iter__(self) -> Iterator[np.ndarray]:
         return (self[index] for index in range(len(self)))
 
-    def batches(self) -> list[range]:
-        size = max(1, PIXELS_A_BATCH // math.prod(self.shape))
+    def batches(self, least: int = 1) -> list[range]:
+        size = max(least, 1, PIXELS_A_BATCH // math.prod(self.shape))
         return [range(len(self))[first : first + size] for first in range(0, len(self), size)]
 
     def read(self, indices: range, all_channels: bool = False) -> Frames:

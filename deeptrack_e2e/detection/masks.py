@@ -19,7 +19,7 @@ from deeptrack_e2e.detection.slices import connected, slice_frames, slices_of, s
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.io.formats.labels import numbered, whole_labels
 from deeptrack_e2e.io.frames import LabelVideo
-from deeptrack_e2e.preprocessing.normalisation import without_holes
+from deeptrack_e2e.preprocessing.holes import filled
 from deeptrack_e2e.runtime.batches import Workers, detect_all
 
 log = logging.getLogger("deeptrack_e2e")
@@ -131,7 +131,7 @@ def detections_of(
     position, masks = np.c_[columns.pop("y"), columns.pop("x")], columns.pop("mask")
     if frames is not None:
         at = frames.indices.index(index)
-        columns |= intensity_columns(labels, without_holes(frames.images[at]), frames.channels[at], position)
+        columns |= intensity_columns(labels, filled(frames.images[at]), frames.channels[at], position)
     features = {"stable": size_features(columns["area"])}
     return Detections.in_frame(index, position, measurements=columns, features=features, masks=masks)
 

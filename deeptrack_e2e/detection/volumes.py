@@ -12,7 +12,8 @@ from deeptrack_e2e.detection.cells.detector import CellDetector
 from deeptrack_e2e.detection.joining import joined
 from deeptrack_e2e.detection.masks import objects_in
 from deeptrack_e2e.detection.slices import slice_frames
-from deeptrack_e2e.preprocessing.normalisation import reduce, without_holes
+from deeptrack_e2e.preprocessing.holes import filled
+from deeptrack_e2e.preprocessing.normalisation import reduce
 
 _SAMPLED_FRAMES, _SAMPLED_SLICES, _CHOSEN_SLICES = 3, 12, 2
 # Less sure sections are noise, or a nucleus far out of focus.
@@ -59,7 +60,7 @@ class _BusiestSlices(Video):
         self._video, self._places = video, []
         depths = np.unique(np.linspace(0, video.shape[0] - 1, _SAMPLED_SLICES).round().astype(int))
         for index in video.spread(_SAMPLED_FRAMES):
-            contrast = [reduce(without_holes(video[index][z]), 4).std() for z in depths]
+            contrast = [reduce(filled(video[index][z]), 4).std() for z in depths]
             self._places += [(index, z) for z in depths[np.argsort(contrast)[-_CHOSEN_SLICES:]]]
         super().__init__(range(len(self._places)))
         self.name, self.shape, self.calibration = video.name, video.shape[1:], video.calibration

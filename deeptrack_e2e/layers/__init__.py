@@ -14,6 +14,9 @@ __all__ = ["TimeAttention", "Toroidal", "to_toroidal"]
 # For users alone, and found on first use, since the models are built on this package.
 _PUBLIC = {
     "mvae.encoder": ("GridEncoder", "Screen"),
+    "mvae.finder": ("PyramidFinder",),
+    "mvae.pyramid": ("PyramidEncoder", "Peaks"),
+    "mvae.context_readout": ("ContextReadout",),
     "mvae.selection": ("TopKL",),
     "mvae.readout": ("GlimpseReadout",),
     "mvae.sampling": ("Sampling",),

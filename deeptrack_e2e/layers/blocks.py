@@ -89,9 +89,14 @@ def kl_divergence(mean: Tensor, log_variance: Tensor) -> Tensor:
     return 0.5 * ops.sum(ops.square(mean) + ops.exp(log_variance) - log_variance - 1.0, axis=-1)
 
 
+def rows_of(table: Tensor, index: Tensor) -> Tensor:
+    """Rows by indices that are never negative, for which `ops.take` would test each one."""
+    return tf.gather(table, index) if _ON_TENSORFLOW else ops.take(table, index, axis=0)
+
+
 def gather_cells(grid: Tensor, cells: Tensor) -> Tensor:
     """Rows of `grid` (F, [D,] H, W, C) at `cells` (M, 3 or 4: the frame, then the place), as (M, C)."""
-    return ops.take(ops.reshape(grid, (-1, grid.shape[-1])), flat_index(grid, cells), axis=0)
+    return rows_of(ops.reshape(grid, (-1, grid.shape[-1])), flat_index(grid, cells))
 
 
 def gather_windows(grid: Tensor, cells: Tensor, radius: int, extra: int = 0) -> Tensor:
@@ -103,7 +108,7 @@ def gather_windows(grid: Tensor, cells: Tensor, radius: int, extra: int = 0) -> 
     padded = ops.pad(grid, [(0, 0), *[(radius, radius + extra)] * rank, (0, 0)])
     steps = np.indices((2 * radius + 1 + extra,) * rank, "int32").reshape(rank, -1)
     index = ops.expand_dims(flat_index(padded, cells), 1) + _in_rows(steps, ops.shape(padded)[2:-1])
-    return ops.take(ops.reshape(padded, (-1, grid.shape[-1])), index, axis=0)
+    return rows_of(ops.reshape(padded, (-1, grid.shape[-1])), index)
 
 
 def flat_index(grid: Tensor, cells: Tensor) -> Tensor:

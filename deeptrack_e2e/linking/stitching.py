@@ -9,6 +9,7 @@ from deeptrack_e2e.data.protocols import LinkerSettings
 from deeptrack_e2e.linking.assignment import match
 from deeptrack_e2e.linking.motion.deformation import squares
 from deeptrack_e2e.linking.motion.linker import TISSUE_MEMORY, MotionSettings
+from deeptrack_e2e.linking.strays import without_doubles, without_strays
 from deeptrack_e2e.linking.tissue import SharedMotion, counted
 
 # An unseen object's place is twice as uncertain after this many frames, and has these degrees of freedom.
@@ -17,13 +18,16 @@ _DOUBLING, _TAILS = 10, 4
 _LEAST_ERROR, _REACH = 0.05, 0.8
 
 
-def stitched(columns: Columns, settings: LinkerSettings) -> Columns:
+def stitched(columns: Columns, settings: LinkerSettings, diameter: float | None = None) -> Columns:
     """Join each track's end to the start that the shared motion carries it to, within the memory.
 
-    The table stays in order of frame and then of particle.
+    The table stays in order of frame and then of particle. Where points may be dropped, and the objects'
+    `diameter` is known, doubles and strays are.
     """
     if not isinstance(settings, MotionSettings) or not settings.stitches:
         return columns
+    diameter = diameter if settings.threshold and len(columns["frame"]) else None
+    columns = without_doubles(columns, diameter) if diameter else columns
     frame, particle, position = columns["frame"].astype(np.intp), columns["particle"], positions(columns)
     reach = settings.search_range if settings.search_range_given else np.inf
     if not (motion := SharedMotion.of(frame, particle, position)):
@@ -50,7 +54,10 @@ def stitched(columns: Columns, settings: LinkerSettings) -> Columns:
     particle = components(particle[end[chosen]], particle[start[chosen]], particle.max() + 1)[particle]
     order = np.lexsort((particle, frame))
     joined = columns | {"particle": particle.astype(np.int64), "link_score": link_score}
-    return {name: values[order] for name, values in joined.items()}
+    joined = {name: values[order] for name, values in joined.items()}
+    if diameter and "uncertainty" in joined:
+        return without_strays(joined, motion, diameter)
+    return joined
 
 
 def _odds(motion: SharedMotion, offset: np.ndarray, gap: np.ndarray, births: float) -> np.ndarray:

@@ -211,7 +211,10 @@ def _on_arrays(function: Callable[..., dict[str, Tensor]], inputs: list[tf.Tenso
     def run(*arrays: np.ndarray) -> dict[str, np.ndarray]:
         # On several threads, oneDNN convolves a lone frame a hundred times more slowly than it does two.
         lone = inputs[0].name == "frames" and len(arrays[0]) == 1
-        given = [arrays[0].repeat(2, axis=0)] if lone else arrays
+        twice = [lone and each.name != "population" for each in inputs]
+        given = [
+            array.repeat(2, axis=0) if both else array for array, both in zip(arrays, twice, strict=True)
+        ]
         found = {name: values.numpy() for name, values in graph(*map(tf.constant, given)).items()}
         return {name: values[: len(values) // 2] for name, values in found.items()} if lone else found
 

@@ -1,6 +1,8 @@
 """What the trackers of particles share: they give points, and learn from clips or a plain video."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from itertools import islice
 from types import MappingProxyType
 from typing import Any
@@ -8,20 +10,19 @@ from typing import Any
 import numpy as np
 
 from deeptrack_e2e._tensorflow import tf
-from deeptrack_e2e.data.spec import ParticleSpec
-from deeptrack_e2e.detection.particles.candidates import Found
-from deeptrack_e2e.detection.particles.estimation import estimate_normalisation
-from deeptrack_e2e.detection.particles.size import DIAMETERS_A_SIZE
+from deeptrack_e2e.data.spec import TRAITS, ParticleSpec
+from deeptrack_e2e.detection.particles.candidates import Found, graph_inputs
+from deeptrack_e2e.detection.particles.estimation import scale_for
+from deeptrack_e2e.detection.particles.size import DIAMETERS_A_SIZE, default_network
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.io.video import open_video
 from deeptrack_e2e.layers.blocks import Tensor
 from deeptrack_e2e.models.base import Graphs, Tracker
-from deeptrack_e2e.runtime.network import zoo_network
 from deeptrack_e2e.simulate._deeptrack import dt
 from deeptrack_e2e.training.dataset import Dataset
 from deeptrack_e2e.training.known_tracks import read_known
 from deeptrack_e2e.training.samples import augmented_batch, prepare
-from deeptrack_e2e.training.video_samples import cut_clips, read_runs, track_runs
+from deeptrack_e2e.training.video_samples import cut_clips, lasting, read_runs, track_runs
 
 _CLIPS_MEASURED = 64
 
@@ -36,7 +37,7 @@ class PointTracker(Tracker):
     """
 
     # Measured on `particles`, under the shot noise of a few photons and an EMCCD's spikes.
-    calibration = MappingProxyType({"chance_tracks": 1e-4, "peak_bias": 1.07})
+    calibration = MappingProxyType({"chance_tracks": 1e-4})
 
     def __init__(
         self,
@@ -49,24 +50,31 @@ class PointTracker(Tracker):
     ):
         super().__init__(inputs, outputs, keywords, name)
         self.reduction, self.labels_are_its_own = reduction, False
+        self.rank = len(keywords.get("input_shape", "THWC")) - 2
         self.diameter_range = (diameter_range[0], diameter_range[1]) if diameter_range else None
 
-    def detect(self, frames: Tensor) -> dict[str, Tensor]:
-        """Everything found in normalised frames (F, H, W, 1). This is the graph that is exported.
+    def detect(self, frames: Tensor, *given: Tensor) -> dict[str, Tensor]:
+        """Everything found in normalised frames (F, [D,] H, W, 1). This is the graph that is exported.
 
         For M candidates: `frame` (M,), and `count` (M, 3), the probabilities of no object, one and two.
-        For each of the three hypotheses (the one, and the two): `position` (M, 3, 2); `uncertainty`, `size`,
+        For each hypothesis (the one, and the two): `position` (M, 3, rank); `uncertainty`, `size`,
         `contrast` and `polarity` (M, 3); and, with attention, `key` (M, 3, D), whose dot products are the
         link scores. A model that never sees two objects in one gives only the first hypothesis.
+
+        A pyramid is also `given` the population and the images' context, and adds each one's `evidence`.
         """
         raise NotImplementedError
 
     def graphs(self) -> Graphs:
-        return {"detect": (self.detect, [tf.TensorSpec((None, None, None, 1), name="frames")])}
+        images = (None,) * (self.rank + 1) + (1,)
+        shapes = {"frames": images, "population": (1, TRAITS + 1), "context": images}
+        inputs = [tf.TensorSpec(shape, name=name) for name, shape in shapes.items()]
+        return {"detect": (self.detect, inputs[: 5 - self.rank if self.spec().pyramid else 1])}
 
     def spec(self) -> ParticleSpec:
         known = self.diameter_range and (self.diameter_range[0], self.diameter_range[1])
-        return ParticleSpec(**self._shared_spec(), reduction=self.reduction, diameter_range=known)
+        kind: dict[str, Any] = {"dimensions": self.rank, "pyramid": self.keywords.get("encoder") == "pyramid"}
+        return ParticleSpec(**self._shared_spec(), **kind, reduction=self.reduction, diameter_range=known)
 
     def get_config(self) -> dict[str, Any]:
         known = self.diameter_range and [*self.diameter_range]
@@ -74,12 +82,13 @@ class PointTracker(Tracker):
 
     def dataset(self, x: Any, y: Any, rng: np.random.Generator) -> Dataset:
         """`y`, if any, is the positions (B, T, K, 2) in clips, NaN where absent, or a video's tracks."""
-        return Dataset(self._training_source(x, y, rng), prepare, augmented_batch, batch_size=20)
+        prepared = partial(prepare, local_noise=self.spec().pyramid, rank=self.rank)
+        return Dataset(self._training_source(x, y, prepared, rng), prepared, augmented_batch, batch_size=20)
 
-    def _training_source(self, x: Any, y: Any, rng: np.random.Generator) -> Any:
+    def _training_source(self, x: Any, y: Any, prepared: Callable[..., Any], rng: np.random.Generator) -> Any:
         self.labels_are_its_own = False
-        if isinstance(x, np.ndarray | list) and np.ndim(x[0]) == 4:
-            return [prepare(*sample) for sample in zip(x, [None] * len(x) if y is None else y, strict=True)]
+        if isinstance(x, np.ndarray | list) and np.ndim(x[0]) == self.rank + 2:
+            return [prepared(*sample) for sample in zip(x, [None] * len(x) if y is None else y, strict=True)]
         if isinstance(x, dt.Feature):
             if y is not None:
                 raise InputError("y goes with clips or a video; for a pipeline, give a label_function")
@@ -87,18 +96,28 @@ class PointTracker(Tracker):
         with open_video(x) as video:
             # A model that can't go by its own sizes takes on the scale that the default model would choose.
             knows_sizes = self.diameter_range is not None and y is None
-            normalisation = estimate_normalisation(video, self.spec() if knows_sizes else zoo_network().spec)
-            runs, tracks = (read_runs(video), None) if y is None else read_known(video, y)
-        self.reduction = normalisation.reduction
-        tracks = track_runs(runs, self) if knows_sizes else tracks
+            if len(video.shape) != self.rank:
+                raise InputError(
+                    f"{video.name} has {len(video.shape)} dimensions, and this model {self.rank}"
+                )
+            scale = scale_for(
+                video,
+                self.spec()
+                if knows_sizes
+                else replace(default_network(self.rank).spec, pyramid=self.spec().pyramid),
+            )
+            runs, tracks = (read_runs(video, scale), None) if y is None else read_known(video, y)
+        self.reduction = scale.reduction
+        tracks = [*map(lasting, track_runs(runs, self, video.voxel))] if knows_sizes else tracks
         if tracks and not sum(map(len, tracks)):
             raise InputError(f"the model finds no objects in {video.name}, so it has nothing to learn from")
         self.labels_are_its_own = knows_sizes
-        return cut_clips(runs, tracks, normalisation, rng)
+        return cut_clips(runs, tracks, scale, rng)
 
     def found_in(self, clip: np.ndarray) -> Found:
         """What `detect` describes, for an array."""
-        return self.network().graphs["detect"](clip)
+        network = self.network()
+        return network.graphs["detect"](*graph_inputs(clip, network.spec))
 
     def calibrate(self, samples: Sequence[Any]) -> None:
         if self.reduction is None:

@@ -7,7 +7,8 @@ import cv2
 import numpy as np
 
 from deeptrack_e2e.data.video import Frames, Video
-from deeptrack_e2e.preprocessing.normalisation import flatten, noise_level, reduce, without_holes
+from deeptrack_e2e.preprocessing.holes import filled
+from deeptrack_e2e.preprocessing.normalisation import flatten, noise_level, reduce
 
 _BACKGROUND_BLOCK, _CONTRAST_BLOCK = 32, 24
 _BRIGHTEST = 30
@@ -53,7 +54,7 @@ def read_planes(video: Video, index: int, channels: int) -> np.ndarray:
 def flat_planes(planes: np.ndarray, zoom: float) -> np.ndarray:
     """Planes (C, H, W) as one frame (h, w, C) at a zoom, less a background of several cells' width."""
     shape = zoomed_shape(planes.shape[1:], zoom)
-    flat = [flatten(resize(without_holes(plane), shape), block=_BACKGROUND_BLOCK) for plane in planes]
+    flat = [flatten(resize(filled(plane), shape), block=_BACKGROUND_BLOCK) for plane in planes]
     return np.stack(flat, axis=-1)
 
 

@@ -22,7 +22,7 @@ from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.io.formats.labels import masks_in, numbered
 from deeptrack_e2e.io.placing import with_calibration
 from deeptrack_e2e.io.video import open_labels
-from deeptrack_e2e.preprocessing.normalisation import without_holes
+from deeptrack_e2e.preprocessing.holes import filled
 from deeptrack_e2e.report.footage import open_tracked
 
 log = logging.getLogger("deeptrack_e2e")
@@ -216,7 +216,7 @@ def _intensities(tracks: TrackGraph, rows: np.ndarray, video: Video, number: int
         found = objects_in(labels, index, frame).measurements
     else:
         centres = np.c_[tracks.columns["y"], tracks.columns["x"]][shown - 1]
-        found = intensity_columns(labels, without_holes(frame.images[0]), frame.channels[0], centres)
+        found = intensity_columns(labels, filled(frame.images[0]), frame.channels[0], centres)
     return {name: values[np.searchsorted(shown - 1, rows)] for name, values in found.items()}
 
 

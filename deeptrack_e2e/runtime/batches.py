@@ -19,6 +19,8 @@ from deeptrack_e2e.runtime.parallel import in_order, on_threads
 from deeptrack_e2e.runtime.progress import progress_bar
 
 BATCHES_A_TASK = 32
+# So that neighbouring frames, which two batches read, are not most of the work.
+_FRAMES_A_NEIGHBOUR = 4
 
 
 @dataclass(frozen=True)
@@ -39,8 +41,8 @@ def detect_all(
     video: Timeline, detector: Detector, settings: DetectorSettings, workers: Workers
 ) -> Iterator[Detections]:
     """The candidates in each batch of frames, in order."""
-    batches = video.batches()
-    read = (video.read(batch, settings.all_channels) for batch in batches)
+    batches = video.batches(_FRAMES_A_NEIGHBOUR * settings.neighbours)
+    read = (_read(video, batch, settings) for batch in batches)
     if workers.client is None:
         pieces = on_threads(lambda frames: detect_batch(detector, settings, frames), read, workers.threads)
     elif video.source is None:
@@ -77,6 +79,14 @@ def detect_batch(detector: Detector, settings: DetectorSettings, frames: Frames)
     return found[in_region(frames.region, found.position[:, -2:]) | (found.score == 0)]
 
 
+def _read(video: Timeline, batch: range, settings: DetectorSettings) -> Frames:
+    if not (count := settings.neighbours):
+        return video.read(batch, settings.all_channels)
+    before = video.read(range(max(batch.start - count, 0), batch.start)).images
+    frames = video.read(batch, settings.all_channels)
+    return replace(frames, before=before, after=video.read(range(len(video))[batch.stop :][:count]).images)
+
+
 def _sent(client: Any, *job: Any) -> Any:
     with warnings.catch_warnings():
         # Its remedy, scattering, would lose the frames with a worker.
@@ -92,6 +102,4 @@ def _detect_in_file(
     batches: tuple[range, ...],
 ) -> list[Detections]:
     with open_video(source, **selection) as video:
-        return [
-            detect_batch(detector, settings, video.read(batch, settings.all_channels)) for batch in batches
-        ]
+        return [detect_batch(detector, settings, _read(video, batch, settings)) for batch in batches]

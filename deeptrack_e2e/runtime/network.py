@@ -4,8 +4,9 @@ import hashlib
 import io
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from pathlib import Path
+from threading import Lock
 from typing import Any
 from zipfile import ZipFile
 
@@ -60,6 +61,18 @@ def from_export(export: Path | bytes) -> Network:
 
 
 def _runner(graph: bytes) -> Graph:
+    """It is loaded when it is first run."""
+    lock, loaded = Lock(), cache(partial(_loaded, graph))
+
+    def run(*arrays: np.ndarray) -> dict[str, np.ndarray]:
+        with lock:
+            session, inputs, outputs = loaded()
+        return dict(zip(outputs, session.run(outputs, dict(zip(inputs, arrays, strict=True))), strict=True))
+
+    return run
+
+
+def _loaded(graph: bytes) -> tuple[onnxruntime.InferenceSession, list[str], list[str]]:
     options = onnxruntime.SessionOptions()
     # Whole frames in parallel scale better than one frame's layers do.
     options.intra_op_num_threads = 1
@@ -67,8 +80,4 @@ def _runner(graph: bytes) -> Graph:
     providers = [name for name in _PROVIDERS if name in onnxruntime.get_available_providers()]
     session = onnxruntime.InferenceSession(graph, options, providers=providers)
     inputs, outputs = ([end.name for end in ends] for ends in (session.get_inputs(), session.get_outputs()))
-
-    def run(*arrays: np.ndarray) -> dict[str, np.ndarray]:
-        return dict(zip(outputs, session.run(outputs, dict(zip(inputs, arrays, strict=True))), strict=True))
-
-    return run
+    return session, inputs, outputs

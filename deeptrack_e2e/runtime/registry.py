@@ -26,3 +26,8 @@ def locate(model: str | PathLike[str]) -> Path:
     if not Path(model).is_file():
         raise InputError(f"{model} is neither a file nor a zoo model ({', '.join(manifest())})")
     return Path(model)
+
+
+def default_for(rank: int) -> str:
+    """The name of the model of particles in images, or in volumes."""
+    return DEFAULT if rank == 2 else DEFAULT_FOR_VOLUMES

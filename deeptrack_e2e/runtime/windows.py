@@ -19,11 +19,11 @@ class DetectionStore:
     """A video's detections in pieces of whole frames, in order. They wait in a temporary file.
 
     Attributes:
-        rescore: Applied to whatever is read, such as a rescoring that needed a sample of them all.
+        convert: Applied to whatever is read, such as a change of units.
     """
 
     def __init__(self, pieces: Iterable[Detections]):
-        self.rescore: Callable[[Detections], Detections] = lambda detections: detections
+        self.convert: Callable[[Detections], Detections] = lambda detections: detections
         self._spans: list[tuple[int, int]] = []
         self._store, extents = Store(), []
         for piece in pieces:
@@ -41,7 +41,7 @@ class DetectionStore:
     def read(self, pieces: Iterable[int]) -> Detections:
         """Some pieces as one."""
         loaded = [pickle.loads(self._store.read(*self._spans[piece])) for piece in pieces]
-        return self.rescore(Detections.concatenate(loaded or [self._nothing]))
+        return self.convert(Detections.concatenate(loaded or [self._nothing]))
 
     def sample(self) -> Detections:
         """All of a short video, or runs of frames from all over a long one."""

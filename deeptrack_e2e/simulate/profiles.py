@@ -42,7 +42,7 @@ def spots(rng: np.random.Generator, width: float) -> Look:
     spread = _spread(rng)
 
     def look() -> np.ndarray:
-        radii = RADII / max(0.7, width * spread())
+        radii = RADII / max(0.6, width * spread())
         return np.exp(-(radii**2) / 2) + skirt * np.exp(-(radii**2) / 10)
 
     return look
@@ -78,6 +78,19 @@ def discs(rng: np.random.Generator, width: float) -> Look:
     return look
 
 
+def rings(rng: np.random.Generator, width: float) -> Look:
+    """Beads far from focus: fringes that fade, around a centre of either sign. Some vary in depth."""
+    phase, chirp, fading = rng.uniform(0, 2 * np.pi), rng.uniform(1, 1.6), log_uniform(rng, 0.6, 2)
+    variety, spread = rng.choice([0.05, 0.5, 2]), _spread(rng)
+
+    def look() -> np.ndarray:
+        radii = RADII / max(2, width * spread())
+        waves = np.cos(2.2 * (radii**2 + 0.1) ** (chirp / 2) + phase + variety * rng.standard_normal())
+        return waves * np.exp(-((radii**2 + 0.2) ** 0.75) / fading**1.5 / 1.5)
+
+    return look
+
+
 def fluorescent_points(rng: np.random.Generator, width: float) -> Look:
     """Point emitters in and out of focus."""
     return _imaged(rng, width, _microscope(int(rng.integers(_MICROSCOPES // 4)), fluorescence=True))
@@ -89,7 +102,7 @@ def mie_spheres(rng: np.random.Generator, width: float) -> Look:
 
 
 def _spread(rng: np.random.Generator) -> Callable[[], float]:
-    spread = rng.choice([0.02, 0.12, 0.35], p=(0.45, 0.3, 0.25))
+    spread = rng.choice([0.02, 0.12, 0.35, 0.55], p=(0.42, 0.28, 0.22, 0.08))
     return lambda: float(np.exp(spread * rng.uniform(-1.7, 1.7)))
 
 

@@ -13,7 +13,7 @@ from deeptrack_e2e.training import worker
 
 _SAMPLES_A_JOB = 8
 _JOBS_AHEAD = 16
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1")
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1")
 
 
 class ContinuousGenerator:
@@ -61,7 +61,7 @@ class ContinuousGenerator:
         self._sample_seeds, self._draws = np.random.default_rng(seed).spawn(2)
         self._made = self._drawn = 0
         self._executor = loky.ProcessPoolExecutor(
-            1, initializer=worker.start, initargs=(worker.pack(make_sample),), env=_ONE_THREAD
+            1, initializer=worker.start, initargs=(worker.pack(make_sample),), env=ONE_THREAD
         )
         self._jobs: deque[Future] = deque(self._submit() for _ in range(_JOBS_AHEAD))
 

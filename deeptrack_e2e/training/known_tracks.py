@@ -8,11 +8,10 @@ import pandas as pd
 
 from deeptrack_e2e.data.video import Video
 from deeptrack_e2e.errors import InputError
-from deeptrack_e2e.preprocessing.normalisation import without_holes
+from deeptrack_e2e.preprocessing.holes import filled
 from deeptrack_e2e.tracks import Tracks
 from deeptrack_e2e.training.video_samples import RUN, frames_affordable
 
-_NEEDED = ["frame", "particle", "y", "x"]
 _LEAST_IN_VIEW = 0.9
 
 
@@ -23,8 +22,8 @@ def read_known(video: Video, tracks: Any) -> tuple[list[np.ndarray], list[Tracks
     """
     table = _table(tracks, video)
     index = pd.Index(video.numbers).get_indexer(table.frame)
-    top, left = (side.start for side in video.box)
-    table = table.assign(frame=index, y=table.y - top, x=table.x - left)[index >= 0]
+    moved = {axis: table[axis] - side.start for axis, side in zip("xyz", reversed(video.box), strict=False)}
+    table = table.assign(frame=index, **moved)[index >= 0]
     known = np.unique(table.frame)
     stretches = np.split(known, np.flatnonzero(np.diff(known) > 1) + 1)
     runs = [run for frames in stretches for run in np.array_split(frames, len(frames) // RUN + 1)]
@@ -34,21 +33,23 @@ def read_known(video: Video, tracks: Any) -> tuple[list[np.ndarray], list[Tracks
     runs = runs[:: -(-sum(map(len, runs)) // frames_affordable(video))]
     tables = [table[table.frame.isin(run)].assign(frame=lambda t: t.frame - t.frame.min()) for run in runs]
     return (
-        [np.array([without_holes(video[int(frame)]) for frame in run]) for run in runs],
-        [Tracks({name: rows[name].to_numpy() for name in _NEEDED}, {}) for rows in tables],
+        [np.array([filled(video[int(frame)]) for frame in run]) for run in runs],
+        [Tracks({name: rows[name].to_numpy() for name in rows}, {}) for rows in tables],
     )
 
 
 def _table(tracks: Any, video: Video) -> pd.DataFrame:
     tracks = Tracks.load(tracks) if isinstance(tracks, str | PathLike) else tracks
     table = tracks.to_dataframe() if isinstance(tracks, Tracks) else tracks
-    if not isinstance(table, pd.DataFrame) or not set(_NEEDED) <= set(table):
-        raise InputError("a video's labels are tracks: a file, or a table with frame, particle, y and x")
+    axes = [*"zyx"[not video.deep :]]
+    if not isinstance(table, pd.DataFrame) or not {"frame", "particle", *axes} <= set(table):
+        named = f"{', '.join(axes[:-1])} and x"
+        raise InputError(f"a video's labels are tracks: a file, or a table with frame, particle, {named}")
     if "interpolated" in table:
         # Such a row says that the object could not be seen.
         table = table[~table.interpolated.astype(bool)]
-    places = table[["y", "x"]].to_numpy(float)
+    places = table[axes].to_numpy(float)
     in_view = ((places >= -1) & (places <= video.whole_shape)).all(axis=1)
     if len(table) and in_view.mean() < _LEAST_IN_VIEW:
         raise InputError(f"the tracks lie outside the frames of {video.name}; y and x must be in its pixels")
-    return table[_NEEDED]
+    return table[["frame", "particle", *axes]]

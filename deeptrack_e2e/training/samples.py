@@ -1,7 +1,7 @@
 """Clips and their labels, as the trackers train on them.
 
-A clip is (T, H, W, 1), in units of its noise. Its objects are (T, K, 4): y, x, size and signed
-contrast, with NaN for what is absent or unknown. An object keeps its row in every frame.
+A clip is (T, [D,] H, W, 1), in units of its noise. Its objects are (T, K, rank + 2): position, size and
+signed contrast, with NaN for what is absent or unknown. An object keeps its row in every frame.
 """
 
 from collections.abc import Sequence
@@ -10,20 +10,23 @@ from typing import Any
 import numpy as np
 
 from deeptrack_e2e.errors import InputError
-from deeptrack_e2e.preprocessing.normalisation import flatten, in_noise_units, noise_level
+from deeptrack_e2e.preprocessing.normalisation import flatten
+from deeptrack_e2e.preprocessing.particles import noise_of, normalised
 from deeptrack_e2e.training.generator import stack
 
 MIN_SIDE = 16
 
 
-def prepare(frames: Any, labels: Any = None) -> tuple[np.ndarray, np.ndarray | None]:
+def prepare(
+    frames: Any, labels: Any = None, local_noise: bool = False, rank: int = 2
+) -> tuple[np.ndarray, np.ndarray | None]:
     """Normalise a clip (T, H, W[, 1]) or one image (H, W[, 1]), and complete its labels (T, K, 2 to 4)."""
     clip = np.asarray(frames)
-    clip = clip[..., 0] if clip.ndim > 2 and clip.shape[-1] == 1 else clip
-    clip = clip[None] if clip.ndim == 2 else clip
+    clip = clip[..., 0] if clip.ndim > rank and clip.shape[-1] == 1 else clip
+    clip = clip[None] if clip.ndim == rank else clip
     if (
-        clip.ndim != 3
-        or min(clip.shape[1:]) < MIN_SIDE
+        clip.ndim != rank + 1
+        or min(clip.shape[-2:]) < MIN_SIDE
         or np.iscomplexobj(clip)
         or not np.isfinite(clip).all()
     ):
@@ -32,21 +35,23 @@ def prepare(frames: Any, labels: Any = None) -> tuple[np.ndarray, np.ndarray | N
             f"got {clip.dtype} of shape {np.shape(frames)}"
         )
     flat = [flatten(frame) for frame in clip]
-    noise = noise_level(flat)
-    normalised = in_noise_units(np.array(flat), noise)[..., None]
+    noise = noise_of(flat, local_noise)
+    shown = np.array([normalised(frame, noise, local_noise)[0] for frame in flat])[..., None]
     if labels is None:
-        return normalised, None
+        return shown, None
     if isinstance(labels, list) and len({len(objects) for objects in labels}) > 1:
         raise InputError(
             "an object keeps its row of the positions in every frame; give NaN where it is absent"
         )
     given = np.asarray(labels, "float32")
-    if given.ndim != 3 or len(given) != len(clip) or not 2 <= given.shape[2] <= 4:
-        raise InputError(f"labels must be positions (T, K, 2) for the {len(clip)} frames; got {given.shape}")
+    if given.ndim != 3 or len(given) != len(clip) or not rank <= given.shape[2] <= rank + 2:
+        raise InputError(
+            f"labels must be positions (T, K, {rank}) for the {len(clip)} frames; got {given.shape}"
+        )
     # One row more than there are objects, so that an empty clip has a nearest one too.
-    objects = np.pad(given, [(0, 0), (0, 1), (0, 4 - given.shape[2])], constant_values=np.nan)
-    objects[..., 3] /= noise
-    return normalised, objects
+    objects = np.pad(given, [(0, 0), (0, 1), (0, rank + 2 - given.shape[2])], constant_values=np.nan)
+    objects[..., -1] /= noise
+    return shown, objects
 
 
 def augmented_batch(samples: Sequence[Any], rng: np.random.Generator) -> Any:
@@ -56,22 +61,22 @@ def augmented_batch(samples: Sequence[Any], rng: np.random.Generator) -> Any:
 
 def augment(batch: Any, rng: np.random.Generator) -> Any:
     """Mirror, transpose, trim and rescale a batch of clips, or of (clips, objects)."""
-    clips, objects = (
-        batch if isinstance(batch, tuple) else (batch, np.empty((len(batch), 1, 0, 4), "float32"))
-    )
+    clips = batch[0] if isinstance(batch, tuple) else batch
+    rank = clips.ndim - 3
+    objects = batch[1] if isinstance(batch, tuple) else np.empty((len(batch), 1, 0, rank + 2), "float32")
     if rng.random() < 0.5:
-        clips, objects = clips.swapaxes(2, 3), objects[..., [1, 0, 2, 3]]
-    for axis in (0, 1):
+        clips, objects = clips.swapaxes(-3, -2), objects[..., [*range(rank - 2), -3, -4, -2, -1]]
+    for axis in range(rank):
         side = clips.shape[2 + axis]
         if rng.random() < 0.5:
             clips = np.flip(clips, 2 + axis)
             objects[..., axis] = side - 1 - objects[..., axis]
         # The encoder pads frames to whole cells, and must have seen every remainder.
-        side -= int(rng.integers(8)) * (rng.random() < 0.4)
-        clips = clips[:, :, :side] if axis == 0 else clips[:, :, :, :side]
+        side -= int(rng.integers(8)) * (rng.random() < 0.4) * (side >= MIN_SIDE)
+        clips = clips[(slice(None),) * (2 + axis) + (slice(side),)]
         objects[objects[..., axis] > side + 0.5] = np.nan
     # One estimate of the noise serves a whole video, although the light may fade.
     gain = np.exp(rng.normal(0, 0.15, (len(clips), 1, 1))).astype("float32")
-    objects[..., 3] *= gain
-    clips = clips * gain[..., None, None]
+    objects[..., -1] *= gain
+    clips = clips * gain.reshape(-1, *[1] * (rank + 2))
     return (clips, objects) if isinstance(batch, tuple) else clips

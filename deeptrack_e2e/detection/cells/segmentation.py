@@ -38,7 +38,7 @@ class Maps:
     def of(cls, frame: np.ndarray, network: Network) -> Maps:
         """Of a normalised frame (H, W, C), a tile at a time."""
         whole: dict[str, np.ndarray] = {}
-        for box, own in tiles(frame.shape, network.spec.tile_scale):
+        for box, own in tiles(frame.shape[:2], network.spec.tile_scale):
             for name, (tile, *_) in network.graphs["segment"](np.ascontiguousarray(frame[box])[None]).items():
                 stride = 1 if name == "maps" else 2
                 if name not in whole:

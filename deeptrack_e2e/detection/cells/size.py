@@ -8,7 +8,8 @@ from scipy.special import softmax
 
 from deeptrack_e2e.data.spec import CellSpec
 from deeptrack_e2e.detection.cells.segmentation import Maps, means_by
-from deeptrack_e2e.preprocessing.normalisation import reduce, without_holes
+from deeptrack_e2e.preprocessing.holes import filled
+from deeptrack_e2e.preprocessing.normalisation import reduce
 from deeptrack_e2e.preprocessing.rescaling import (
     cell_areas,
     contrast_above_noise,
@@ -98,7 +99,7 @@ def _suits(octaves: np.ndarray) -> np.ndarray:
 def _busiest_patch(planes: np.ndarray) -> np.ndarray:
     if max(planes.shape[1:]) <= _PATCH:
         return planes
-    block, coarse = _PATCH // 16, reduce(without_holes(planes[0]), 4)
+    block, coarse = _PATCH // 16, reduce(filled(planes[0]), 4)
     detail = reduce(np.abs(np.gradient(coarse)).sum(axis=0), block)
     centre = (np.array(np.unravel_index(detail.argmax(), detail.shape)) + 0.5) * 4 * block
     top, left = np.clip(centre - _PATCH / 2, 0, np.maximum(np.subtract(planes.shape[1:], _PATCH), 0)).astype(

@@ -12,6 +12,7 @@ from deeptrack_e2e.detection.graph.subgraphs import Incoming, Subgraph, in_parts
 from deeptrack_e2e.detection.graph.supernodes import Wiring
 from deeptrack_e2e.detection.particles.candidates import Found
 from deeptrack_e2e.detection.particles.detector import ParticleDetector, ParticleSettings
+from deeptrack_e2e.detection.particles.estimation import Level
 from deeptrack_e2e.linking.motion.points import Similarity
 from deeptrack_e2e.runtime.network import Graph, Network
 
@@ -63,8 +64,8 @@ class GraphDetector(ParticleDetector):
 
         return logits
 
-    def _run(self, frames: np.ndarray) -> Found:
-        return supernodes_in(frames, self.network, self.wiring)
+    def _graph(self, level: Level) -> Graph:
+        return partial(supernodes_in, network=self.network, wiring=self.wiring)
 
 
 def supernodes_in(frames: np.ndarray, network: Network, wiring: Wiring) -> Found:

@@ -7,49 +7,62 @@ from typing import Self
 import numpy as np
 
 from deeptrack_e2e.data.detections import Columns, Detections
+from deeptrack_e2e.data.protocols import DetectorSettings
 from deeptrack_e2e.data.regions import in_region
 from deeptrack_e2e.data.spec import ParticleSpec
 from deeptrack_e2e.data.video import Frames, Video
-from deeptrack_e2e.detection.particles.candidates import Found, detect_in, hypothesis_scores
-from deeptrack_e2e.detection.particles.estimation import FixedSteps, Normalisation, estimate_normalisation
+from deeptrack_e2e.detection.particles.candidates import (
+    Found,
+    Search,
+    detect_graph,
+    hypothesis_scores,
+    joined,
+)
+from deeptrack_e2e.detection.particles.estimation import Level, estimate, out_of_range
 from deeptrack_e2e.detection.particles.photometry import measure_intensity
-from deeptrack_e2e.detection.particles.population import Population
 from deeptrack_e2e.detection.particles.significance import significant
-from deeptrack_e2e.detection.particles.size import DIAMETERS_A_SIZE
-from deeptrack_e2e.preprocessing.normalisation import without_holes
-from deeptrack_e2e.runtime.network import Network
+from deeptrack_e2e.detection.particles.size import DIAMETERS_A_SIZE, larger_ones
+from deeptrack_e2e.preprocessing.neighbours import contexts
+from deeptrack_e2e.preprocessing.normalisation import reduce
+from deeptrack_e2e.runtime.network import Graph, Network
 
 # Weak candidates go to the linker too, which keeps those that continue a track.
 _MIN_SCORE, _MIN_PAIR_SCORE = 0.05, 0.02
+_NEIGHBOURS = 4
+_CLEAR, _MINORITY = 0.95, 0.1
 # Keeps what a ruined model says finite.
-_SANE = 1e-6, 1e6
+_SANE = 1e-30, 1e30
 
 
 @dataclass(frozen=True, kw_only=True)
-class ParticleSettings(Normalisation):
-    """A video's normalisation, and the objects that it holds.
+class ParticleSettings(DetectorSettings):
+    """How a video is searched.
 
     Attributes:
-        polarity: As given, or else as in the `population`. Both may be None until they are `refitted`.
-        pixels: How many the video has, in all its frames.
+        reduction: The factor by which frames are reduced, and `noise`, that of reduced frames.
+        larger_objects: Whether those too large for that scale are sought at a coarser one.
+        slim_encoder: Whether the model's slim encoder is used, having agreed with the full one in a sample.
+        polarity: As given, or else as that of the clear objects once they are `refitted`.
+        chance_tracks: Noise gives about this many tracks in the video, times exp(-evidence).
     """
 
+    reduction: int
+    noise: float
+    larger_objects: bool
+    slim_encoder: bool
     polarity: str | None
-    population: Population | None
-    pixels: int = field(repr=False)
+    levels: tuple[Level, ...] = field(repr=False)
+    chance_tracks: float = field(repr=False)
 
-    def refitted(self, sample: Detections, shape: tuple[int, ...]) -> Self:
-        kinds = self.population or Population.of(sample, self.polarity)
-        population = replace(kinds, smoothed=self.smoothed).with_overlaps_limited(sample, shape)
-        return replace(self, population=population, polarity=population.polarity)
-
-    def rescored(self, detections: Detections) -> Detections:
-        return self.population.weigh(detections) if self.population else detections
+    def refitted(self, sample: Detections) -> Self:
+        bright = sample.features["polarity"][(sample.score > _CLEAR) & (sample.part_of < 0)] > 0
+        share = (bright.sum() + 1) / (len(bright) + 2)
+        seen = "bright" if share > 1 - _MINORITY else "dark" if share < _MINORITY else "both"
+        return replace(self, polarity=self.polarity or seen)
 
     def significant(self, columns: Columns, own_score: np.ndarray, threshold: float) -> np.ndarray:
-        contrast = self.normalised_contrast(np.abs(columns["contrast"]), columns["background"])
-        expected = self.spec.chance_tracks * self.pixels / self.reduction**2
-        return significant(columns["particle"], own_score, contrast, expected, threshold)
+        contrast = np.abs(columns["contrast"]) / self.noise
+        return significant(columns["particle"], own_score, contrast, self.chance_tracks, threshold)
 
 
 @dataclass(frozen=True)
@@ -58,57 +71,78 @@ class ParticleDetector:
 
     Attributes:
         diameter: As for `track`, and so is `polarity`.
-        steps: Those of an earlier video's normalisation, and `population`, its objects.
+        reduction: That of an earlier video, and so are `larger_objects` and `neighbours`. None: as estimated.
     """
 
     network: Network[ParticleSpec]
     diameter: float | None = None
     polarity: str | None = None
-    steps: FixedSteps = field(default_factory=FixedSteps)
-    population: Population | None = None
+    reduction: int | None = None
+    larger_objects: bool | None = None
+    neighbours: int | None = None
 
     def fit(self, video: Video) -> ParticleSettings:
-        normalisation = estimate_normalisation(video, self.network.spec, self.diameter, self.steps)
-        pixels = len(video) * math.prod(video.shape)
+        spec = self.network.spec
+        found = estimate(video, self.network, self.diameter, self.reduction, self.larger_objects)
+        scale = found.levels[0].scale
         return ParticleSettings(
-            **vars(normalisation), polarity=self.polarity, population=self.population, pixels=pixels
+            diameter=found.diameter,
+            warnings=out_of_range(found.diameter, scale.reduction, spec),
+            neighbours=_NEIGHBOURS * found.dim if self.neighbours is None else self.neighbours,
+            reduction=scale.reduction,
+            noise=scale.noise,
+            larger_objects=len(found.levels) > 1,
+            slim_encoder=found.levels[0].slim,
+            polarity=self.polarity,
+            levels=found.levels,
+            chance_tracks=spec.chance_tracks * len(video) * math.prod(scale.shape_of(video.shape)),
         )
 
     def detect(self, frames: Frames, settings: ParticleSettings) -> Detections:
-        raw, scale = [without_holes(image) for image in frames.images], settings.reduction
-        found = detect_in(
-            [settings.normalise(image) for image in raw], self._run, self.network.spec.tile_scale
-        )
-        position, half = (found["position"] + 0.5) * scale - 0.5, np.divide(raw[0].shape, 2)
-        inside = (np.abs(position + 0.5 - half) <= half + 0.5).all(axis=-1) & in_region(
-            frames.region, position
-        )
+        found = self._found(frames, settings)
+        position, half = found["position"], np.divide(frames.images[0].shape, 2)
+        inside = (np.abs(position + 0.5 - half) <= half + 0.5).all(axis=-1)
         score = hypothesis_scores(found)
-        passing = inside & (score > _MIN_PAIR_SCORE) & (score[:, :1] > _MIN_SCORE)
+        passing = inside & in_region(frames.region, position[..., -2:])
+        passing &= (score > _MIN_PAIR_SCORE) & (score[:, :1] > _MIN_SCORE)
+        if self.polarity in ("bright", "dark"):
+            passing &= (found["polarity"] > 0) == (self.polarity == "bright")
         passing[:, 1:] &= passing.all(axis=1, keepdims=True)
         chosen = cell, hypothesis = np.nonzero(passing)
-        frame, position = found["frame"][cell].astype(int), position[chosen]
-        light = measure_intensity(raw, frame, position, settings.diameter or 5.0 * scale)
-        uncertainty, polarity = found["uncertainty"][chosen] * scale, found["polarity"][chosen]
-        diameter = np.clip(found["size"][chosen], *_SANE) * (DIAMETERS_A_SIZE * scale)
-        contrast = settings.raw_contrast(np.clip(found["contrast"][chosen], *_SANE), light["background"])
+        frame, position = found["frame"][cell], position[chosen]
+        light = measure_intensity(
+            frames.images, frame, position, settings.diameter or 5.0 * settings.reduction
+        )
+        uncertainty, polarity = found["uncertainty"][chosen], found["polarity"][chosen]
+        diameter = np.clip(found["size"][chosen], *_SANE) * DIAMETERS_A_SIZE
+        contrast = np.clip(found["contrast"][chosen], *_SANE).astype("float32")
         measurements = {
             "uncertainty": uncertainty.round(4),
             "diameter": diameter.round(2),
             "contrast": np.copysign(contrast, polarity),
         }
-        features = {
-            "contrast": contrast,
-            "diameter": diameter,
-            "polarity": polarity,
-            "stable": np.c_[np.log(contrast), np.log(diameter), polarity],
-        } | ({"key": found["key"][chosen]} if "key" in found else {})
+        features = {"polarity": polarity, "stable": np.c_[np.log(contrast), np.log(diameter), polarity]}
+        features |= {"key": found["key"][chosen]} if "key" in found else {}
         part_of = np.where(hypothesis == 0, -1, np.arange(len(cell)) - hypothesis)
         frame += frames.indices.start
         return Detections(
             frame, position, score[chosen], part_of, measurements | light, uncertainty, features
         )
 
-    def _run(self, frames: np.ndarray) -> Found:
-        """What `PointTracker.detect` describes."""
-        return self.network.graphs["detect"](frames)
+    def _found(self, frames: Frames, settings: ParticleSettings) -> Found:
+        spec = self.network.spec
+        search, *coarser = (
+            Search(self._graph(level), spec, level.scale, level.population) for level in settings.levels
+        )
+        every, around = [*frames.before, *frames.images, *frames.after], []
+        if settings.neighbours and len(every) > 1:
+            halved = [reduce(search.scale.shown(frame)[0], 2) for frame in every]
+            around = contexts(halved)[len(frames.before) :]
+        found = search(frames.images, around[: len(frames.images)])
+        for other in coarser:
+            found = joined(larger_ones(other(frames.images), found, settings.reduction))
+        return found
+
+    def _graph(self, level: Level) -> Graph:
+        """It gives what `PointTracker.detect` describes."""
+        return detect_graph(self.network, level.slim)

@@ -1,164 +1,133 @@
-"""What is estimated once for a video, from a few of its frames: the objects' size, and the noise."""
+"""What is estimated once for a video, from a few of its frames: the scales to search, and what they hold."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.spatial import cKDTree
 
-from deeptrack_e2e.data.protocols import DetectorSettings
-from deeptrack_e2e.data.spec import ParticleSpec
+from deeptrack_e2e.data.spec import SLIM_GRAPH, ParticleSpec
 from deeptrack_e2e.data.video import Video
-from deeptrack_e2e.detection.particles.candidates import Found
-from deeptrack_e2e.detection.particles.size import (
-    SMALLEST_SIDE,
-    covered_area,
-    detect_at_scales,
-    typical_diameter,
-)
-from deeptrack_e2e.preprocessing.autofluorescence import WIDEST_SPOT, Autofluorescence
-from deeptrack_e2e.preprocessing.camera import is_banded, spike_knee, without_bands, without_spikes
-from deeptrack_e2e.preprocessing.normalisation import (
-    flatten,
-    in_noise_units,
-    is_smoothed,
-    noise_level,
-    without_holes,
-)
+from deeptrack_e2e.detection.particles.candidates import Found, hypothesis_scores, population_of
+from deeptrack_e2e.detection.particles.size import COARSER, Sample, Sizes, default_network, reductions_for
+from deeptrack_e2e.preprocessing.holes import is_masked
+from deeptrack_e2e.preprocessing.particles import Scale
 from deeptrack_e2e.runtime import registry
+from deeptrack_e2e.runtime.network import Network
 
 _PIXELS = 8 * 512**2
-_MORE_SPOTS = 1.1
-_MOST_COMPRESSED = 12.0
-# Objects that cover this share of the frame touch, and binning would close the gaps between them.
-_CROWDED = 0.25
-
-
-@dataclass(frozen=True, kw_only=True)
-class Normalisation(DetectorSettings):
-    """How a video's frames are to be shown to a model.
-
-    Attributes:
-        reduction: The factor by which frames are reduced.
-        noise: The unit of intensity of reduced frames, in the video's units.
-        smoothed: Whether the noise is in blotches, as after compression.
-        banded: Whether the offsets of rows and columns are taken out.
-        glow: That of the bodies around the objects, if it is taken out. `noise` is that in the brightest.
-        spike_knee: If the noise has spikes, the intensity above which frames are compressed.
-        spec: The model's.
-    """
-
-    reduction: int
-    noise: float
-    smoothed: bool
-    banded: bool
-    glow: Autofluorescence | None
-    spike_knee: float | None
-    spec: ParticleSpec = field(repr=False)
-
-    def normalise(self, frame: np.ndarray) -> np.ndarray:
-        """A frame without holes, as the model takes it."""
-        frame = without_bands(frame) if self.banded else frame
-        flat = _flat(frame, self.reduction, self.glow)
-        return in_noise_units(without_spikes(flat, self.spike_knee) if self.spike_knee else flat, self.noise)
-
-    def raw_contrast(self, normalised: np.ndarray, background: np.ndarray) -> np.ndarray:
-        """In the video's units, from the contrast that the model sees of objects on these backgrounds."""
-        contrast, knee = normalised * self.noise, self.spike_knee
-        contrast = (
-            knee * np.sinh(np.minimum(contrast / (self.spec.peak_bias * knee), _MOST_COMPRESSED))
-            if knee
-            else contrast
-        )
-        return contrast * self.glow.noise_at(background) if self.glow else contrast
-
-    def normalised_contrast(self, raw: np.ndarray, background: np.ndarray) -> np.ndarray:
-        """The reverse."""
-        contrast, knee = raw / self.glow.noise_at(background) if self.glow else raw, self.spike_knee
-        return (self.spec.peak_bias * knee * np.arcsinh(contrast / knee) if knee else contrast) / self.noise
+# Below this signal-to-noise ratio, a frame alone misses some objects.
+_DIM = 12.0
+# In fewer pixels, trying the slim encoder would cost most of what it saves.
+_WORTH_A_TRIAL = 4 * _PIXELS
+_DISAGREEMENT = 0.005
+# By rank, a share of a model's largest diameter that leaves room for objects larger than the typical one.
+_ROOMY = {2: 0.6, 3: 0.8}
 
 
 @dataclass(frozen=True)
-class FixedSteps:
-    """Which steps a normalisation is to have, whatever the video looks like. None: as estimated."""
+class Level:
+    """A scale at which objects are sought, their population there, and whether `slim` suffices."""
 
-    reduction: int | None = None
-    banded: bool | None = None
-    glowing: bool | None = None
-    spiky: bool | None = None
-
-
-_NONE = FixedSteps()
+    scale: Scale
+    population: tuple[float, ...] = ()
+    slim: bool = False
 
 
-def estimate_normalisation(
-    video: Video, spec: ParticleSpec, diameter: float | None = None, fixed: FixedSteps = _NONE
-) -> Normalisation:
+@dataclass(frozen=True)
+class Estimate:
+    """The objects' typical `diameter`, the one or two levels that suit them, and whether they are dim."""
+
+    diameter: float | None
+    levels: tuple[Level, ...]
+    dim: bool
+
+
+def estimate(
+    video: Video, network: Network, diameter: float | None, reduction: int | None, larger: bool | None
+) -> Estimate:
     """For a video and a model. A given diameter also rescales the frames for a model of fixed scale."""
-    count = int(np.clip(_PIXELS // math.prod(video.shape), 2, 12))
-    # Of a few large frames, not the first or last: those are the likeliest to be blank.
-    chosen = video.spread(count) if count > 3 or len(video) < count + 2 else video.spread(count + 2)[1:-1]
-    frames = [without_holes(video[index]) for index in chosen]
-    middle = len(frames) // 2
-    if banded := is_banded(frames[middle]) if fixed.banded is None else fixed.banded:
-        frames = [without_bands(frame) for frame in frames]
-    glowing, reduction = fixed.glowing, fixed.reduction or (spec.reduction if diameter is None else None)
-    of_spots = (reduction or 1) == 1 and (diameter or 0) < WIDEST_SPOT
-    glow = Autofluorescence.of(frames) if (of_spots if glowing is None else glowing) else None
-    crowded = False
-    if not diameter or (glow and not glowing):
-        seen = detect_at_scales(frames)
-        spots = glow and _spots_in_bodies(frames, glow, seen, diameter or typical_diameter(seen))
-        glow, diameter = glow if spots else None, diameter or typical_diameter(spots or seen)
-        crowded = covered_area(seen) > _CROWDED * len(frames) * frames[0].size
-    if reduction is None:
-        reduction = _reduction_for(diameter, spec, video.shape, crowded)
-    flat = [_flat(frame, reduction, glow) for frame in frames]
-    knee = spike_knee(flat) if fixed.spiky is None else noise_level(flat) if fixed.spiky else None
-    if knee:
-        flat = [without_spikes(frame, knee) for frame in flat]
-    return Normalisation(
-        diameter=diameter,
-        warnings=_out_of_range(diameter, reduction, spec),
-        reduction=reduction,
-        noise=noise_level(flat),
-        smoothed=is_smoothed(flat[middle:][:3]),
-        banded=banded,
-        glow=glow,
-        spike_knee=knee,
-        spec=spec,
+    sample, spec = _sample(video), network.spec
+    sizes = None if diameter else Sizes.of(sample)
+    if sizes:
+        diameter, reduction = sizes.diameter(reduction), reduction or spec.reduction
+    reduction = reduction or _reduction_for(diameter, spec, sample)
+    if not spec.pyramid:
+        return Estimate(diameter, (Level(sample.scale(reduction, False)),), False)
+
+    def searched(factor: int) -> tuple[Scale, Found]:
+        if sizes and factor in sizes.scales and network is default_network(spec.dimensions):
+            return sizes.scales[factor], sizes.found[factor]
+        return (scale := sample.scale(factor, True)), sample.searched(network, scale)
+
+    if sizes and larger is None:
+        larger = sizes.has_larger(reduction, len(sample.frames))
+    seen = [searched(factor) for factor in [reduction, COARSER * reduction][: 1 + bool(larger)]]
+    first, *coarser = (Level(scale, population_of(found)) for scale, found in seen)
+    dim = not video.deep and len(video) > 2 and _are_dim(seen[0][1], reduction)
+    is_long = len(video) * math.prod(first.scale.shape_of(video.shape)) > _WORTH_A_TRIAL
+    if SLIM_GRAPH in network.graphs and is_long and not dim:
+        first = replace(first, slim=_agree(seen[0][1], sample.searched(network, first.scale, slim=True)))
+    return Estimate(diameter, (first, *coarser), dim)
+
+
+def scale_for(video: Video, spec: ParticleSpec) -> Scale:
+    """The one at which a model is to learn from a video."""
+    sample = _sample(video)
+    return sample.scale(
+        spec.reduction or _reduction_for(Sizes.of(sample).diameter(), spec, sample), spec.pyramid
     )
 
 
-def _flat(frame: np.ndarray, reduction: int, glow: Autofluorescence | None) -> np.ndarray:
-    return flatten(glow.removed(frame) if glow else frame, reduction)
+def _sample(video: Video) -> Sample:
+    count = int(np.clip(_PIXELS // math.prod(video.shape), 2, 12))
+    # Of a few large frames, not the first or last: those are the likeliest to be blank.
+    chosen = video.spread(count) if count > 3 or len(video) < count + 2 else video.spread(count + 2)[1:-1]
+    frames = [video[index] for index in chosen]
+    middle = frames[len(frames) // 2]
+    return Sample(frames, video.voxel, is_masked(middle[len(middle) // 2] if video.deep else middle))
 
 
-def _spots_in_bodies(
-    frames: Sequence[np.ndarray], glow: Autofluorescence, seen: Found, diameter: float | None
-) -> Found:
-    """The bright spots without the glow, or {} unless those in bodies outnumber what was `seen` with it."""
-    spots = detect_at_scales([glow.removed(frame) for frame in frames], (1,))
-    spots = {name: values[spots["polarity"] > 0] for name, values in spots.items()}
-    if diameter and diameter >= WIDEST_SPOT:
-        rivals = seen["diameter"] > diameter / 2
-    else:
-        rivals = (seen["diameter"] < WIDEST_SPOT) & glow.covers(frames, seen["frame"], seen["position"])
-    # An object may be seen at several scales.
-    before = np.bincount(seen["reduction"][rivals]).max(initial=0)
-    after = glow.covers(frames, spots["frame"], spots["position"]).sum()
-    return spots if after > _MORE_SPOTS * before + len(frames) else {}
+def _are_dim(found: Found, reduction: int) -> bool:
+    likely = found["count"][:, 0] < 0.5
+    ratio = (
+        found["clarity"][likely, 0].astype(float) * found["size"][likely, 0] / reduction * math.sqrt(math.pi)
+    )
+    return bool(len(ratio) > found["frame"].max(initial=0) and np.quantile(ratio, 0.2) < _DIM)
 
 
-def _reduction_for(diameter: float | None, spec: ParticleSpec, shape: tuple[int, ...], crowded: bool) -> int:
+def _agree(one: Found, other: Found) -> bool:
+    """Whether each has, however doubtfully, nearly all the objects that the other is sure of."""
+
+    def points(found: Found, least: float) -> tuple[np.ndarray, np.ndarray]:
+        score = hypothesis_scores(found)
+        score[:, 0] -= score[:, 1]
+        chosen = np.nonzero(score > least)
+        return np.c_[1e6 * found["frame"][chosen[0]], found["position"][chosen]], found["size"][chosen]
+
+    lacking = total = 0
+    for (sure, size), (possible, _) in (
+        (points(one, 0.8), points(other, 0.2)),
+        (points(other, 0.8), points(one, 0.2)),
+    ):
+        lacking += np.sum(cKDTree(possible).query(sure)[0] > size / 2)
+        total += len(sure)
+    # With few objects, agreement says little.
+    return bool(lacking + 0.2 < _DISAGREEMENT * total)
+
+
+def _reduction_for(diameter: float | None, spec: ParticleSpec, sample: Sample) -> int:
     if not diameter or not spec.diameter_range:
         return 1
-    # Short of the range's end, which leaves room for objects larger than the typical one.
-    wanted = math.ceil(diameter / ((1 if crowded else 0.8) * spec.diameter_range[1]))
-    return max(1, min(wanted, min(shape) // SMALLEST_SIDE))
+    reductions = reductions_for(sample.frames[0].shape)
+    if spec.reduction is None:
+        widest = _ROOMY[spec.dimensions] * spec.diameter_range[1]
+        enough = [n for n in reductions if diameter / n <= widest]
+        return enough[0] if enough else reductions[-1]
+    return int(np.clip(math.ceil(diameter / (0.8 * spec.diameter_range[1])), 1, reductions[-1]))
 
 
-def _out_of_range(diameter: float | None, reduction: int, spec: ParticleSpec) -> tuple[str, ...]:
+def out_of_range(diameter: float | None, reduction: int, spec: ParticleSpec) -> tuple[str, ...]:
     """A warning, with the remedy, if the video's objects are not of a size that the model knows."""
     if not diameter or not spec.diameter_range:
         return ()

@@ -1,11 +1,13 @@
 """From objects back to frames."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from deeptrack_e2e._tensorflow import keras
-from deeptrack_e2e.layers.blocks import Tensor, compress, dense, ops, register
+from deeptrack_e2e.layers.attention import TimeAttention
+from deeptrack_e2e.layers.blocks import Tensor, compress, dense, flat_index, ops, register
 
 CHANNELS = 3
 COORDINATES = ("radial", "elliptic", "cartesian")
@@ -20,8 +22,8 @@ class ObjectDecoder(keras.layers.Layer):
 
     Jägenstedt (2023), section 3.2.1. The first appearance dimension is the log of a gain.
 
-    Input: position (K, 2) and appearance (K, D).
-    Output: patches (K, P, 3) and their pixels (K, P, 2), where P = (2 radius + 1)^2.
+    Input: position (K, rank) and appearance (K, D).
+    Output: patches (K, P, 3) and their pixels (K, P, rank), where P = (2 radius + 1)^rank.
 
     Args:
         dimensions: D.
@@ -31,6 +33,7 @@ class ObjectDecoder(keras.layers.Layer):
             "radial" is the distance alone, which pins the position to the centre and lets the layers
             run on one line instead of a patch. "elliptic" is "radial" after a stretch that the last
             two appearance dimensions set.
+        rank: 2, or 3 for volumes, where the third appearance dimension from the end stretches z.
     """
 
     def __init__(
@@ -39,11 +42,12 @@ class ObjectDecoder(keras.layers.Layer):
         radius: int = 11,
         width: int = 32,
         coordinates: str = "radial",
+        rank: int = 2,
         **kwargs: Any,
     ):
         super().__init__(**kwargs)
         self.radius, self.coordinates = radius, coordinates
-        self.steps = (np.indices((2 * radius + 1,) * 2, "float32") - radius).reshape(2, -1).T
+        self.steps = (np.indices((2 * radius + 1,) * rank, "float32") - radius).reshape(rank, -1).T
         self.from_appearance = dense(dimensions, 2 * width, gain=0.5)
         self.from_place = dense(len(_WAVES) + (3 if coordinates == "cartesian" else 1), width)
         self.hidden = [dense(width, width, "silu", gain=1.4) for _ in range(2)]
@@ -52,11 +56,12 @@ class ObjectDecoder(keras.layers.Layer):
 
     def call(self, position: Tensor, appearance: Tensor) -> tuple[Tensor, Tensor]:
         pixels = ops.stop_gradient(ops.round(position))[:, None] + self.steps
-        dy, dx = ops.unstack(pixels - position[:, None], 2, axis=-1)
+        *depth, dy, dx = ops.unstack(pixels - position[:, None], self.steps.shape[1], axis=-1)
+        deep = sum(ops.square(dz * ops.exp(1.2 * ops.tanh(appearance[:, -3:-2] * 0.5))) for dz in depth)
         if self.coordinates == "elliptic":
             along, across = ops.split(0.45 * ops.tanh(appearance[:, -2:] * 0.5), 2, axis=-1)
             dy, dx = dy + along * dy + across * dx, dx - along * dx + across * dy
-        distance = ops.minimum(ops.sqrt(dy * dy + dx * dx + 1e-4), float(self.radius))
+        distance = ops.minimum(ops.sqrt(dy * dy + dx * dx + deep + 1e-4), float(self.radius))
         if self.coordinates == "cartesian":
             patches = self._paint(appearance, distance, [dy / 4, dx / 4])
         else:
@@ -92,8 +97,9 @@ class ObjectDecoder(keras.layers.Layer):
 class Aggregation(keras.layers.Layer):
     """Lays the objects' patches onto their frames.
 
-    Input: patches (K, P, 3), their pixels (K, P, 2), frame (K,), and frames (F, H, W, 1) for their shape.
-    Output: (F, H, W, 3).
+    Input: patches (K, P, 3), their pixels (K, P, rank), frame (K,), and frames (F, [D,] H, W, 1) for
+        their shape.
+    Output: (F, [D,] H, W, 3).
 
     Args:
         mode: "max" as published, or "sum", which is how overlapping light behaves.
@@ -104,19 +110,17 @@ class Aggregation(keras.layers.Layer):
         self.mode = mode
 
     def call(self, patches: Tensor, pixels: Tensor, frame: Tensor, frames: Tensor) -> Tensor:
-        count, height, width, _ = ops.shape(frames)
-        rows, columns = ops.unstack(pixels, 2, axis=-1)
-        inside = (rows >= 0) & (rows < height) & (columns >= 0) & (columns < width)
-        total = count * height * width
-        index = ops.reshape(
-            ops.where(inside, (frame[:, None] * height + rows) * width + columns, total), (-1,)
-        )
+        count, *sides, _ = ops.shape(frames)
+        inside = ops.all((pixels >= 0) & (pixels < ops.stack(sides)), axis=-1)
+        total = math.prod(sides, start=count)
+        cells = ops.concatenate([pixels[..., :1] * 0 + frame[:, None, None], pixels], axis=-1)
+        index = ops.reshape(ops.where(inside, flat_index(frames, cells), total), (-1,))
         values = ops.reshape(patches, (-1, CHANNELS))
         if self.mode == "sum":
             canvas = ops.segment_sum(values, index, total + 1)
         else:
             canvas = ops.maximum(ops.segment_max(values, index, total + 1), 0.0)
-        return ops.reshape(canvas[:-1], (count, height, width, CHANNELS))
+        return ops.reshape(canvas[:-1], (count, *sides, CHANNELS))
 
 
 @register
@@ -140,3 +144,16 @@ class SceneDecoder(keras.layers.Layer):
         light = ops.matmul(features, np.array([[1], [-1], [0]], "float32"))
         light += ops.matmul(first * compress(second, 4.0), self.products[:, None])
         return ops.reshape(light, (*ops.shape(canvas)[:-1], 1))
+
+
+def redrawing_layers(keywords: dict[str, Any]) -> tuple[TimeAttention | None, ObjectDecoder, SceneDecoder]:
+    """The attention and the two decoders, for the keywords of an `MVAETracker`."""
+    rank = len(keywords["input_shape"]) - 2
+    appearance = keywords["latent_dim"] - rank
+    mixing = (keywords[name] for name in ("attention_heads", "softmax_temperature", "time_window"))
+    radius, width, coordinates = (keywords[f"decoder_{name}"] for name in ("radius", "width", "coordinates"))
+    return (
+        TimeAttention(appearance, *mixing) if keywords["use_attention"] else None,
+        ObjectDecoder(appearance, radius, width, coordinates, rank),
+        SceneDecoder(),
+    )

@@ -9,9 +9,9 @@ class FoldTime(keras.layers.Layer):
     """Clips (B, T, H, W, 1) to frames (B T, H, W, 1), with each frame's clip and time, both (B T,)."""
 
     def call(self, clips: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        count, length, height, width, _ = ops.shape(clips)
+        count, length, *sides, _ = ops.shape(clips)
         frame = ops.arange(count * length, dtype="int32")
-        return ops.reshape(clips, (-1, height, width, 1)), frame // length, frame % length
+        return ops.reshape(clips, (-1, *sides, 1)), frame // length, frame % length
 
 
 @register

@@ -34,8 +34,10 @@ def train_mvae(
         return
     picture = output.with_suffix(".learned.png")
     check_output(picture, [video])
-    model = load(registry.DEFAULT)
-    model.optimizer.learning_rate = _ADAPTING_RATE
     with open_video(video, **selection) as frames:
+        model = load(registry.default_for(len(frames.shape)))
+        model.optimizer.learning_rate = _ADAPTING_RATE
         finish = partial(review, source=frames, picture=picture)
-        train(model, frames, output, resume, epochs or 50, finish, seed=seed, batch_size=6)
+        train(
+            model, frames, output, resume, epochs or 50, finish, seed=seed, batch_size=2 if frames.deep else 6
+        )

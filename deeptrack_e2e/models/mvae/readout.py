@@ -117,9 +117,10 @@ class GlimpseReadout(keras.layers.Layer):
         ]
         hidden = self.project(ops.concatenate(clues, axis=1))
         for expand, contract in zip(self.expand, self.contract, strict=True):
-            gate, value = ops.split(expand(_unit_rms(hidden)), 2, axis=-1)
+            gate, value = ops.split(expand(unit_rms(hidden)), 2, axis=-1)
             hidden = hidden + contract(ops.silu(gate) * value)
-        return self._hypotheses(self.head(hidden), centre, log_scale)
+        output = self.head(hidden)
+        return hypotheses_of(output[:, 3:], centre, log_scale) | {"count": output[:, :3] * 2}
 
     def _rivals(self, votes: Tensor, cells: Tensor, centre: Tensor) -> Tensor:
         """A coarse picture, around each centre, of where the other selected cells point."""
@@ -133,22 +134,24 @@ class GlimpseReadout(keras.layers.Layer):
         picture = ops.matmul(ops.transpose(rows * strength, (2, 0, 1)), ops.transpose(columns, (2, 1, 0)))
         return 2 * ops.reshape(picture, (-1, len(_RIVAL_KNOTS) ** 2))
 
-    def _hypotheses(self, output: Tensor, centre: Tensor, log_scale: Tensor) -> dict:
-        latent = self.latent_dim
-        hypotheses = ops.reshape(output[:, 3:], (-1, HYPOTHESES, 2 * latent + 3))
-        # The first appearance dimension is the decoder's log gain, and starts from the glimpse's.
-        start = ops.pad(ops.concatenate([centre, log_scale], axis=1), [(0, 0), (0, latent - 3)])
-        return {
-            "count": output[:, :3] * 2,
-            "mean": hypotheses[:, :, :latent] + start[:, None],
-            "log_variance": 6 * ops.tanh(hypotheses[:, :, latent : 2 * latent] * 0.3 - 0.2) - 3,
-            "profile": hypotheses[:, :, 2 * latent :] + ops.pad(log_scale, [(0, 0), (1, 1)])[:, None],
-        }
+
+def hypotheses_of(output: Tensor, centre: Tensor, log_scale: Tensor) -> dict:
+    """All but the count, from a head's output for glimpses of this centre and contrast."""
+    latent, rank = (output.shape[-1] // HYPOTHESES - 3) // 2, centre.shape[-1]
+    hypotheses = ops.reshape(output, (-1, HYPOTHESES, 2 * latent + 3))
+    # The first appearance dimension is the decoder's log gain, and starts from the glimpse's.
+    start = ops.pad(ops.concatenate([centre, log_scale], axis=1), [(0, 0), (0, latent - rank - 1)])
+    return {
+        "mean": hypotheses[:, :, :latent] + start[:, None],
+        "log_variance": 6 * ops.tanh(hypotheses[:, :, latent : 2 * latent] * 0.3 - 0.2) - 3,
+        "profile": hypotheses[:, :, 2 * latent :] + ops.pad(log_scale, [(0, 0), (1, 1)])[:, None],
+    }
 
 
 def _own(values: Tensor, cells: Tensor) -> Tensor:
     return values if len(values.shape) == 2 else gather_cells(values, cells)
 
 
-def _unit_rms(values: Tensor) -> Tensor:
+def unit_rms(values: Tensor) -> Tensor:
+    """Each row at a root mean square of one."""
     return values * ops.rsqrt(ops.mean(ops.square(values), axis=-1, keepdims=True) + 1e-4)

@@ -13,16 +13,17 @@ class Sampling(keras.layers.Layer):
     z = mean + exp(log_variance / 2) * noise while training, and the mean otherwise.
 
     Input: a readout's hypotheses, and cells (M, 3).
-    Output: for K objects, `frame` (K,), `position` (K, 2), `appearance` (K, latent_dim - 2), `kl` (K,)
+    Output: for K objects, `frame` (K,), `position` (K, rank), `appearance` (K, latent_dim - rank), `kl` (K,)
         and `alone` (K,), the probability that the object is real and is the only one in its spot.
 
     Args:
         keep_all: Whether cells that more likely hold nothing are kept, as published.
+        rank: How many of the latent dimensions are the position.
     """
 
-    def __init__(self, keep_all: bool = False, **kwargs: Any):
+    def __init__(self, keep_all: bool = False, rank: int = 2, **kwargs: Any):
         super().__init__(**kwargs)
-        self.keep_all = keep_all
+        self.keep_all, self.rank = keep_all, rank
         self.seed_generator = keras.random.SeedGenerator()
 
     def call(self, hypotheses: dict, cells: Tensor, training: bool = False) -> dict:
@@ -41,8 +42,8 @@ class Sampling(keras.layers.Layer):
             )
         return {
             "frame": ops.take(cells[:, 0], chosen[:, 0]),
-            "position": latent[:, :2],
-            "appearance": latent[:, 2:],
-            "kl": kl_divergence(mean[:, 2:], log_variance[:, 2:]),
+            "position": latent[:, : self.rank],
+            "appearance": latent[:, self.rank :],
+            "kl": kl_divergence(mean[:, self.rank :], log_variance[:, self.rank :]),
             "alone": ops.take(count[:, 1], chosen[:, 0]),
         }
