@@ -162,7 +162,7 @@ def adapted(video: np.ndarray) -> Any:
 @click.argument("names", nargs=-1, type=click.Choice(list(SCENES)))
 @click.option("--adapt", is_flag=True)
 def main(names: tuple[str, ...], adapt: bool) -> None:
-    columns = ["Scene", "trackpy", "LoG and LapTrack", "Attention alone", "Motion alone", "Both (default)"]
+    columns = ["Scene", "trackpy", "LoG and LapTrack", "Ours"]
     columns += ["After `train --data`"] * adapt
     print(f"| {' | '.join(columns)} |\n{'|---' * len(columns)}|")
     for name in names or SCENES:
@@ -170,7 +170,7 @@ def main(names: tuple[str, ...], adapt: bool) -> None:
         results = [
             list(by_trackpy(tuned_points(video, truth, trackpy_finders()))),
             list(by_laptrack(tuned_points(video, truth, laplacian_finders()))),
-            *([track(video, link_by=link_by)] for link_by in ("attention", "motion", "both")),
+            [track(video)],
             *([[track(video, adapted(video))]] if adapt else []),
         ]
         best = [max(gated_metrics(found, truth)["link_f1"] for found in tries) for tries in results]
