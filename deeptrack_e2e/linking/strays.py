@@ -1,7 +1,6 @@
 """Noise can pull a dim point off its object, or make it two. In tissue, the tracks show when it has."""
 
 import numpy as np
-from scipy.linalg import solveh_banded
 
 from deeptrack_e2e.data.detections import Columns, positions
 from deeptrack_e2e.data.neighbours import FrameTree
@@ -47,6 +46,8 @@ def without_strays(columns: Columns, motion: SharedMotion, diameter: float) -> C
     No position is changed. The smoother moves a point only as far as its `uncertainty` allows, so a clear
     object may jump as it likes.
     """
+    from scipy.linalg import solveh_banded  # It takes longer to load than a small table does to link.
+
     order = np.lexsort((columns["frame"], columns["particle"]))
     frame, position = columns["frame"][order].astype(np.intp), positions(columns)[order]
     noise = np.square(columns["uncertainty"][order].astype(float)) + 1e-6
