@@ -88,7 +88,14 @@ def test_spots_are_found_where_the_rest_is_blanked(blank, light, wandering):
 def test_zeros_that_were_measured_are_no_mask(light):
     rng = np.random.default_rng(0)
     clipped = np.maximum(rng.normal(-3 + 6 * NUCLEI + 40 * light[0]), 0)
-    for frame in (rng.poisson(0.05 + 30 * light[0]), clipped, 255 * (NUCLEI > 0.5), 9 * (light[0] > 0.2)):
+    black = rng.poisson(np.maximum(100 - 250 * light[0], 0))
+    for frame in (
+        rng.poisson(0.05 + 30 * light[0]),
+        clipped,
+        black,
+        255 * (NUCLEI > 0.5),
+        9 * (light[0] > 0.2),
+    ):
         assert not is_masked(frame)
 
 

@@ -17,6 +17,10 @@ def is_masked(frame: np.ndarray) -> bool:
     kept = frame > 0
     if kept.all() or (frame < 0).any():
         return False
+    # A mask or a margin reaches across much of the frame, and a black object doesn't.
+    boxes = cv2.connectedComponentsWithStats((~kept).view("uint8"))[2][1:]
+    if (2 * boxes[:, [cv2.CC_STAT_HEIGHT, cv2.CC_STAT_WIDTH]] < frame.shape).all():
+        return False
     inner = cv2.erode(kept.view("uint8"), _WIDE)
     if cv2.dilate(inner, _WIDE).sum() <= 0.7 * kept.sum():
         return False
