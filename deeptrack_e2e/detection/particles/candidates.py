@@ -13,6 +13,8 @@ from deeptrack_e2e.runtime.tiles import tiles
 
 Found = dict[str, np.ndarray]
 _COINCIDING_PAIR_SCORE, _DOUBT, _CERTAIN = 0.3, 0.15, 0.02
+# Keeps what a ruined model says finite.
+_SANE = 1e-6, 1e6
 # More at once would no longer fit the processor's cache.
 _PIXELS_A_RUN = 512**2
 
@@ -81,6 +83,7 @@ class Search:
         context = np.array([each[halved] for each in contexts])[..., None] if len(contexts) else None
         shown = np.ascontiguousarray(pixels[0][None] if len(pixels) == 1 else pixels)[..., None]
         found = self.detect(*graph_inputs(shown, self.spec, self.population, context))
+        found |= {name: np.clip(found[name], *_SANE) for name in ("size", "contrast")}
         frame, corner = found["frame"].astype(int), np.array([side.start for side in box])
         pixel = np.clip(
             np.rint(np.nan_to_num(found["position"][:, 0])), 0, np.subtract(pixels[0].shape, 1)

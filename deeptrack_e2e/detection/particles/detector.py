@@ -30,8 +30,8 @@ from deeptrack_e2e.runtime.network import Graph, Network
 _MIN_SCORE, _MIN_PAIR_SCORE = 0.05, 0.02
 _NEIGHBOURS = 4
 _CLEAR, _MINORITY = 0.95, 0.1
-# Keeps what a ruined model says finite.
-_SANE = 1e-30, 1e30
+# What float32 holds.
+_RANGE = 1e-30, 1e30
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -114,8 +114,8 @@ class ParticleDetector:
             frames.images, frame, position, settings.diameter or 5.0 * settings.reduction
         )
         uncertainty, polarity = found["uncertainty"][chosen], found["polarity"][chosen]
-        diameter = np.clip(found["size"][chosen], *_SANE) * DIAMETERS_A_SIZE
-        contrast = np.clip(found["contrast"][chosen], *_SANE).astype("float32")
+        diameter = found["size"][chosen] * DIAMETERS_A_SIZE
+        contrast = np.clip(found["contrast"][chosen], *_RANGE).astype("float32")
         measurements = {
             "uncertainty": uncertainty.round(4),
             "diameter": diameter.round(2),
