@@ -11,7 +11,7 @@ from deeptrack_e2e.detection.particles.size import reductions_for
 from deeptrack_e2e.pipeline import Pipeline
 from deeptrack_e2e.runtime.batches import Workers, detect_batch
 
-_FRAMES, _FEWEST_FRAMES, _FEWEST_TRACKS = 8, 5, 20
+_FRAMES, _FEWEST_FRAMES, _FEWEST_POINTS = 8, 5, 20
 # Shares of the points that are linked to another.
 _IMPLAUSIBLE, _CONVINCING = 0.5, 0.8
 
@@ -25,7 +25,7 @@ def at_a_plausible_scale(pipeline: Pipeline, video: Video, workers: Workers) -> 
         or detector.network.spec.reduction
         or len(video) < _FEWEST_FRAMES
         or (share := _linked_share(tracks)) >= _IMPLAUSIBLE
-        or len(tracks) < _FEWEST_TRACKS
+        or len(tracks) < _FEWEST_POINTS
     ):
         return tracks
     others = [n for n in reductions_for(video.shape) if n != tracks.settings["reduction"]]

@@ -90,9 +90,7 @@ def _sample(video: Video) -> Sample:
 
 def _are_dim(found: Found, reduction: int) -> bool:
     likely = found["count"][:, 0] < 0.5
-    ratio = (
-        found["clarity"][likely, 0].astype(float) * found["size"][likely, 0] / reduction * math.sqrt(math.pi)
-    )
+    ratio = found["clarity"][likely, 0] * found["size"][likely, 0] / reduction * math.sqrt(math.pi)
     return bool(len(ratio) > found["frame"].max(initial=0) and np.quantile(ratio, 0.2) < _DIM)
 
 

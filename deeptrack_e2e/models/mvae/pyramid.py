@@ -127,8 +127,7 @@ class Peaks(keras.layers.Layer):
         self.least = least
 
     def call(self, logits: Tensor, limit: int | None = None) -> tuple[Tensor, Tensor]:
-        logits = ops.stop_gradient(logits)
-        logits = ops.squeeze(logits, -1)
+        logits = ops.squeeze(ops.stop_gradient(logits), -1)
         is_peak = logits >= ops.maximum(_highest_around(logits), self.least)
         rest = logits - 100 * _highest_around(ops.cast(is_peak, "float32"))
         is_peak |= rest >= ops.maximum(_highest_around(rest), _SHOULDER)

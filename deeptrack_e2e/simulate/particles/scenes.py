@@ -76,15 +76,12 @@ class _Scene:
         depth[0] = log_uniform(rng, 0.35, 2.4) if len(shape) == 3 and rng.random() < 0.8 else 1
         rods, packed = rng.random(2) < (0.11, 0.08) if theme == "any" else (theme == "rods", False)
         population, stray = Population.drawn(rng, shape, depth, rods, packed, clean, theme), theme == "stray"
-        width, glows = population.width, population.fluorescent
-        sensor = Sensor.drawn(
-            rng, len(shape), width, glows and rng.random() < (0.7 if theme == "foci" else 0.35)
-        )
+        width, glows, foci = population.width, population.fluorescent, theme == "foci"
+        sensor = Sensor.drawn(rng, len(shape), width, glows and rng.random() < (0.7 if foci else 0.35))
         if stray and rng.random() < 0.5:
             sensor = replace(
                 sensor, blur=rng.uniform(0.3, 0.8) * np.ones(len(shape)), skew=rng.uniform(0, 0.25)
             )
-        foci = theme == "foci"
         in_cells = not clean and rng.random() < (1 if foci else 0.7 if stray else 0.45 if glows else 0.1)
         body = specimens.bodies(rng, shape, depth, foci) if in_cells else np.zeros(shape, "float32")
         level = log_uniform(rng, 20 if foci else 1, 200) * in_cells
