@@ -49,6 +49,29 @@ _WITH_FOCI = {
     "stray": 0.07,
     "rods": 0.06,
 }
+_EVERY_THEME = {
+    "any": 0.22,
+    "varied": 0.16,
+    "crowd": 0.11,
+    "rings": 0.11,
+    "ovals": 0.1,
+    "mottled": 0.07,
+    "foci": 0.06,
+    "stray": 0.05,
+    "spheres": 0.04,
+    "edges": 0.04,
+    "rods": 0.04,
+}
+_WITH_SPHERES = {
+    "any": 0.24,
+    "crowd": 0.22,
+    "spheres": 0.2,
+    "ovals": 0.15,
+    "foci": 0.06,
+    "edges": 0.05,
+    "stray": 0.04,
+    "varied": 0.04,
+}
 _CLEAR = {"any": 0.3, "clear": 0.7}
 _IMAGES = partial(Course, shape=(128, 128), batch_size=20, uses=10, kept=200)
 _VOLUMES = partial(Course, shape=(24, 48, 48), batch_size=12, uses=8, kept=200)
@@ -58,12 +81,14 @@ COURSES = {
         _IMAGES(epochs=142, learning_rate=2.6e-3, fall=142 / 185, seed=1, themes=_HARD),
         _IMAGES(epochs=48, learning_rate=8e-4, fall=1, seed=2, themes=_WITH_OVALS),
         _IMAGES(epochs=21, learning_rate=6e-4, fall=1, seed=3, themes=_WITH_FOCI, uses=6),
+        _IMAGES(epochs=70, learning_rate=9e-4, fall=1, seed=5, themes=_EVERY_THEME),
         _IMAGES(epochs=20, learning_rate=1e-2, fall=1, seed=4, themes=_CLEAR, slim=True, batch_size=10),
     ),
     "particles-3d": (
         _VOLUMES(epochs=35, learning_rate=3e-3, fall=0, seed=0),
         _VOLUMES(epochs=130, learning_rate=2.8e-3, fall=1, seed=1, themes=_HARD),
         _VOLUMES(epochs=40, learning_rate=1e-3, fall=1, seed=2, themes=_WITH_OVALS),
+        _VOLUMES(epochs=36, learning_rate=7e-4, fall=1, seed=3, themes=_WITH_SPHERES),
     ),
 }
 _DIAMETERS = {"particles": (2.0, 22.0), "particles-3d": (2.0, 13.0)}

@@ -18,6 +18,7 @@ from deeptrack_e2e.preprocessing.rescaling import cell_diameter
 from deeptrack_e2e.simulate.particles import Clip, particle_clip
 from deeptrack_e2e.simulate.particles.populations import MOST
 from deeptrack_e2e.simulate.particles.specimens import Rng, Shape, Still
+from deeptrack_e2e.simulate.particles.themes import THEMES
 from deeptrack_e2e.simulate.profiles import log_uniform
 
 LENGTH = 2
@@ -71,7 +72,7 @@ def batch_of(
 ) -> dict[str, np.ndarray]:
     """`frames`, `objects` and, in two dimensions, the `context`, of `size` clips that follow each other.
 
-    `themes` gives the share of each theme of `particle_clip`.
+    `themes` gives the share of each of the `THEMES`.
     """
     real = RealImages.read(data) if data else None
     samples = [
@@ -86,12 +87,16 @@ def _sample(
     if real and rng.random() < _BEAD_SHARE:
         clip = _beads(rng, *real.beads[rng.integers(len(real.beads))], shape[0])
     else:
-        theme = str(rng.choice(list(themes), p=list(themes.values()))) if themes else "any"
-        with_neighbours = len(shape) == 2 and rng.random() < _CONTEXT_SHARE * (1 + (theme == "ovals"))
+        theme = THEMES[rng.choice(list(themes), p=list(themes.values())) if themes else "any"]
+        with_neighbours = len(shape) == 2 and rng.random() < _CONTEXT_SHARE * (1 + theme.oval)
         # Trimming would cut off the objects at the edges.
-        sides = tuple(rng.integers(32, shape).tolist()) if theme == "edges" else shape
+        sides = (
+            tuple(rng.integers(np.minimum(32, np.floor_divide(shape, 2)), shape).tolist())
+            if theme.at_edges
+            else shape
+        )
         clip = particle_clip(rng, sides, LENGTH, real.stills if real else (), with_neighbours, theme)
-        clip = clip if theme == "edges" else _trimmed(rng, clip)
+        clip = clip if theme.at_edges else _trimmed(rng, clip)
     flat = [flatten(filled(frame)) for frame in clip.frames]
     # One estimate serves a whole video, although the light may change.
     noise = noise_of(flat[:1], True) * (

@@ -38,7 +38,7 @@ class Course:
     Attributes:
         uses: How many steps there are for each new batch. The others repeat one of the last `kept`, mirrored.
         fall: The share of the way to zero that its rate falls.
-        themes: How often it draws each theme of `particle_clip`. None: always "any".
+        themes: How often it draws each of the simulator's `THEMES`. None: always "any".
         slim: Whether it trains a slim encoder in place of the other layers.
     """
 

@@ -11,6 +11,7 @@ from scipy.spatial.transform import Rotation
 from deeptrack_e2e.simulate import profiles
 from deeptrack_e2e.simulate.painting import Particle, Pose
 from deeptrack_e2e.simulate.particles import places
+from deeptrack_e2e.simulate.particles.themes import THEMES, Theme, happens, within
 from deeptrack_e2e.simulate.profiles import RADII, intensity_of, log_uniform
 
 # The largest size that is labelled, by the number of dimensions.
@@ -26,7 +27,6 @@ _LOOKS = (
     profiles.mie_spheres,
 )
 _FLAT, _DEEP = (0.5, 0.06, 0.12, 0.05, 0.07, 0.2), (0.68, 0, 0.08, 0.24, 0, 0)
-_SPOT_THEMES = "crowd", "stray", "ovals", "varied", "foci"
 _RODS, _PACKED = (0.65, 0, 0.2, 0.15, 0, 0), (0.15, 0, 0.25, 0.6, 0, 0)
 
 
@@ -59,20 +59,20 @@ class Population:
         rods: bool,
         packed: bool,
         plain: bool,
-        theme: str = "any",
+        theme: Theme = THEMES["any"],
     ) -> Self:
-        """One at random. `plain` ones are rounder and more crowded. `particle_clip` lists the themes."""
+        """One at random. `plain` ones are rounder and more crowded."""
         rank, sides = len(shape), depth * shape
-        kind = _LOOKS[rng.choice(6, p=_RODS if rods else _PACKED if packed else (_FLAT, _DEEP)[rank - 2])]
-        is_spot = theme in _SPOT_THEMES or (theme in ("clear", "edges") and rng.random() < 0.5)
-        kind = profiles.spots if is_spot else kind
-        small = kind is profiles.spots and not packed and rng.random() < (0.7 if theme == "any" else 0.85)
+        shares = theme.looks or (_RODS if rods else _PACKED if packed else (_FLAT, _DEEP)[rank - 2])
+        kind = _LOOKS[rng.choice(6, p=shares)]
+        kind = profiles.spots if happens(rng, theme.spots) else kind
+        small = kind is profiles.spots and not packed and rng.random() < theme.small
         width = log_uniform(rng, *((0.7, 2.3) if small else (1.5 if packed else 1.2, 0.8 * LARGEST[rank])))
-        width = log_uniform(rng, 1.3, 2.6) if theme in ("ovals", "varied") else width
+        width = within(rng, theme.widths, width)
         width = max(min(width, 0.6 + width / 2) if rods else width, 0.55 * depth[0])
         half_length = min(1.2 * LARGEST[rank], width * rng.uniform(1, 5)) * rods
         looks = [kind(rng, width)] * _KINDS
-        if theme == "varied":
+        if theme.varied:
             looks = [kind(rng, each) for each in width * rng.lognormal(0, rng.uniform(0.1, 0.35), _KINDS)]
         kinds = [Particle.of(look(), 0.002 if rank == 2 else 0.006) for look in looks]
         kinds = [each for each in kinds if each.size < LARGEST[rank]]
@@ -81,14 +81,13 @@ class Population:
         width = float(np.median([each.size for each in kinds]))
         count, arranged = _arrangement(rng, sides, kinds, width, half_length, packed, plain, theme)
         coherent = np.iscomplexobj(kinds[0].profile)
-        signs = (0.45, 0.5, 0.05) if theme == "varied" else (0.7, 0.08, 0.22)
-        dark = 0 if coherent or theme in ("ovals", "foci") else rng.choice([0, 0.5, 1], p=signs)
+        dark = 0 if coherent or not theme.signs else rng.choice([0, 0.5, 1], p=theme.signs)
         gains = _brightnesses(rng, count, packed) * np.where(rng.random(count) < dark, -1, 1)
-        if theme == "stray":
+        if theme.alike:
             dark, gains = 0, rng.lognormal(0, rng.uniform(0.1, 0.4), count)
         typical = np.median([abs(each.peak) for each in kinds])
         gains = np.abs(gains) ** 0.15 if coherent else gains / typical
-        poses = _poses(rng, count, depth, width, half_length, coherent or packed or plain, theme == "ovals")
+        poses = _poses(rng, count, depth, width, half_length, coherent or packed or plain, theme.oval)
         glows = not (dark or coherent or kind is profiles.rings or poses[0].lighting[0] < 1)
         particles = [kinds[row % len(kinds)] for row in range(count)]
         return cls(particles, gains, poses, width, arranged, depth, glows)
@@ -136,7 +135,7 @@ def _arrangement(
     half: float,
     packed: bool,
     plain: bool,
-    theme: str,
+    theme: Theme,
 ) -> tuple[int, Callable[[], np.ndarray]]:
     outlines = [
         RADII[np.flatnonzero(np.abs(kind.profile) > 0.3 * np.abs(kind.profile).max())[-1]] for kind in kinds
@@ -155,12 +154,13 @@ def _arrangement(
         * log_uniform(rng, 0.02, 1) ** ((0.4 if plain else 0.7) * (1, 0.7)[len(sides) - 2])
         * rng.uniform(0.7, 1.15)
     )
-    chance = 0.85 if theme == "ovals" else 0.15 if width < 2.3 and not half else 0.55
-    hard = rng.random() < chance and theme not in ("crowd", "varied")
-    count = min(int(count * (1.4 if theme in ("crowd", "ovals") else 1)), MOST)
+    usual = 0.15 if width < 2.3 and not half else 0.55
+    hard = rng.random() < (usual if theme.hard is None else theme.hard)
+    count = min(int(count * theme.crowding), MOST)
     close = rng.choice([0, 0.05, 0.15], p=(0.45, 0.45, 0.1)) * (0.3 if half else 1)
-    at_edges = 0.5 * (theme == "edges")
-    return count, partial(places.scattered, rng, sides, count, width, 0.9 * touching * hard, close, at_edges)
+    return count, partial(
+        places.scattered, rng, sides, count, width, 0.9 * touching * hard, close, theme.at_edges
+    )
 
 
 def _brightnesses(rng: np.random.Generator, count: int, packed: bool) -> np.ndarray:

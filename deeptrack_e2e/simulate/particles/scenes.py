@@ -13,14 +13,13 @@ from deeptrack_e2e.simulate.particles import specimens
 from deeptrack_e2e.simulate.particles.populations import LARGEST, MOST, Population
 from deeptrack_e2e.simulate.particles.sensors import Sensor, stored, with_defects
 from deeptrack_e2e.simulate.particles.specimens import Rng, Shape, Still
+from deeptrack_e2e.simulate.particles.themes import THEMES, Theme, happens, within
 from deeptrack_e2e.simulate.profiles import log_uniform
 
 # Below this matched-filter signal-to-noise ratio a frame says nothing of an object, so it gets no label.
 _VISIBLE = 2.5
 # Nor does one that lies in this many times its own light from others.
 _OUTSHONE = 10
-# Of clips with nothing but objects and noise, which are the commonest and teach precision.
-_CLEAN_SHARE = 0.25
 
 
 class Clip(NamedTuple):
@@ -71,25 +70,22 @@ class _Scene:
     habitat: np.ndarray
 
     @classmethod
-    def drawn(cls, rng: Rng, shape: Shape, stills: Sequence[Still], clean: bool, theme: str) -> Self:
+    def drawn(cls, rng: Rng, shape: Shape, stills: Sequence[Still], clean: bool, theme: Theme) -> Self:
         depth = np.ones(len(shape))
         depth[0] = log_uniform(rng, 0.35, 2.4) if len(shape) == 3 and rng.random() < 0.8 else 1
-        rods, packed = rng.random(2) < (0.11, 0.08) if theme == "any" else (theme == "rods", False)
-        population, stray = Population.drawn(rng, shape, depth, rods, packed, clean, theme), theme == "stray"
-        width, glows, foci = population.width, population.fluorescent, theme == "foci"
+        rods, packed = happens(rng, theme.rods), happens(rng, theme.packed)
+        population = Population.drawn(rng, shape, depth, rods, packed, clean, theme)
+        width, glows, foci = population.width, population.fluorescent, theme.foci
         sensor = Sensor.drawn(rng, len(shape), width, glows and rng.random() < (0.7 if foci else 0.35))
-        if stray and rng.random() < 0.5:
+        if theme.alike and rng.random() < 0.5:
             sensor = replace(
                 sensor, blur=rng.uniform(0.3, 0.8) * np.ones(len(shape)), skew=rng.uniform(0, 0.25)
             )
-        in_cells = not clean and rng.random() < (1 if foci else 0.7 if stray else 0.45 if glows else 0.1)
+        in_cells = not clean and rng.random() < (theme.in_cells or (0.45 if glows else 0.1))
         body = specimens.bodies(rng, shape, depth, foci) if in_cells else np.zeros(shape, "float32")
         level = log_uniform(rng, 20 if foci else 1, 200) * in_cells
         contrast = _contrast(rng, population, sensor, 0.7 * level, theme)
-        contrast = max(contrast, log_uniform(rng, 12, 60)) if stray else contrast
-        contrast = (
-            max(contrast, log_uniform(rng, 4, 40)) if theme in ("clear", "varied", "edges") else contrast
-        )
+        contrast = max(contrast, within(rng, theme.least_contrast, 0))
         if not glows:
             # There must be light for dark objects to take away.
             gain = min(sensor.gain, sensor.shot_share / contrast / 1.5)
@@ -97,14 +93,14 @@ class _Scene:
         level = max(level, contrast * log_uniform(rng, 0.05, 3)) if rng.random() < 0.6 else level
         level = max(level, contrast * log_uniform(rng, 0.7, 5)) if foci else level
         rest = specimens.clutter(rng, shape, depth, width)
-        if rng.random() < (0.6 if in_cells else 0.17):
+        if theme.texture or rng.random() < (0.6 if in_cells else 0.17):
             confined = np.minimum(body, 1) if in_cells and rng.random() < 0.8 else 1
-            rest += specimens.texture(rng, shape, depth, width) * confined
+            rest += specimens.texture(rng, shape, depth, width, theme.texture or 0.025) * confined
             if glows and rng.random() < 0.5:
                 rest += specimens.granules(rng, shape, depth, width, 0.15 + confined)
         elif stills and not in_cells and rng.random() < 0.25:
             rest += specimens.real_texture(rng, shape, width, stills) * (1 if glows else rng.choice([-1, 1]))
-        if stray:
+        if theme.alike:
             rest += specimens.granules(
                 rng, shape, depth, width, log_uniform(rng, 0.04, 1) + np.minimum(body, 1)
             )
@@ -149,22 +145,11 @@ def particle_clip(
     length: int,
     stills: Sequence[Still] = (),
     with_neighbours: bool = False,
-    theme: str = "any",
+    theme: Theme = THEMES["any"],
 ) -> Clip:
-    """A clip of `length` frames or volumes. Some lie on one of the `stills`, if there are any.
-
-    A `theme` asks for what takes longest to learn: a "crowd" of overlapping spots, "varied" ones of many
-    sizes and both signs, "rods", dim "ovals" that keep apart as small nuclei do, "foci" in bright nuclei,
-    spots of one brightness among faint "stray" label, or objects at the "edges". Or it asks for "clear"
-    objects, with nothing else but noise.
-    """
-    clean = theme in ("crowd", "clear", "varied", "edges") or (
-        theme not in ("stray", "foci") and rng.random() < (0.7 if theme == "ovals" else _CLEAN_SHARE)
-    )
-    scene, empty = (
-        _Scene.drawn(rng, shape, stills, clean, theme),
-        not clean and theme == "any" and rng.random() < 0.14,
-    )
+    """A clip of `length` frames or volumes. Some lie on one of the `stills`, if there are any."""
+    clean = happens(rng, theme.clean)
+    scene, empty = _Scene.drawn(rng, shape, stills, clean, theme), not clean and happens(rng, theme.empty)
     ground = _unresolved(rng, scene) if empty else scene.ground
     flicker, motion = rng.choice([0.01, 0.05, 0.2]), _Motion.drawn(rng)
     lights, objects, neighbours = [], [], []
@@ -239,10 +224,10 @@ class _Motion:
         )
 
 
-def _contrast(rng: Rng, population: Population, sensor: Sensor, level: float, theme: str) -> float:
+def _contrast(rng: Rng, population: Population, sensor: Sensor, level: float, theme: Theme) -> float:
     """The peak that gives a typical object a random signal-to-noise ratio, on this background."""
     energy = np.median(population.energies()) / (sensor.enlarged * np.prod(1 + sensor.blur) ** 0.35)
-    dim = rng.random() < (0.8 if theme == "ovals" else 0.45 if population.fluorescent else 0.2)
+    dim = rng.random() < (theme.dim or (0.45 if population.fluorescent else 0.2))
     wanted = (
         log_uniform(rng, 4, 16) / energy
         if dim

@@ -39,9 +39,9 @@ def bodies(rng: Rng, shape: Shape, depth: np.ndarray, sharp: bool = False) -> np
     return image
 
 
-def texture(rng: Rng, shape: Shape, depth: np.ndarray, width: float) -> np.ndarray:
+def texture(rng: Rng, shape: Shape, depth: np.ndarray, width: float, least: float) -> np.ndarray:
     """Structure that objects of this size and a peak of 1 stand out from."""
-    kind, strength = rng.choice(3, p=(0.45, 0.35, 0.2)), log_uniform(rng, 0.025, 0.17)
+    kind, strength = rng.choice(3, p=(0.45, 0.35, 0.2)), log_uniform(rng, least, 0.17)
     if kind == 0:
         slope, field = rng.uniform(-0.3, 0.9), np.zeros(shape, "float32")
         for octave in range(rng.integers(-1, 2), rng.integers(2, 5)):
