@@ -53,7 +53,7 @@ def train() -> None:
 @train.command()
 @click.option("--data", type=_PATH, help="Learn from this video, starting from `particles`.")
 @click.option(
-    "--epochs", type=click.IntRange(1), show_default="500, or 50 with --data", help="Of 10 steps each."
+    "--epochs", type=click.IntRange(1), show_default="500, or 40 with --data", help="Of 10 steps each."
 )
 @_training_options
 def mvae(data: Path | None, output: Path, **options: Any) -> None:

@@ -1,6 +1,6 @@
 """What the trackers of particles share: they give points, and learn from clips or a plain video."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -21,8 +21,9 @@ from deeptrack_e2e.models.base import Graphs, Tracker
 from deeptrack_e2e.simulate._deeptrack import dt
 from deeptrack_e2e.training.dataset import Dataset
 from deeptrack_e2e.training.known_tracks import read_known
-from deeptrack_e2e.training.samples import augmented_batch, prepare
-from deeptrack_e2e.training.video_samples import cut_clips, lasting, read_runs, track_runs
+from deeptrack_e2e.training.pseudo_labels import pseudo_labels
+from deeptrack_e2e.training.samples import augmented_batch, overlaid_batch, prepare
+from deeptrack_e2e.training.video_samples import cut_clips, read_runs, track_runs
 
 _CLIPS_MEASURED = 64
 
@@ -49,7 +50,7 @@ class PointTracker(Tracker):
         name: str | None = None,
     ):
         super().__init__(inputs, outputs, keywords, name)
-        self.reduction, self.labels_are_its_own = reduction, False
+        self.reduction = reduction
         self.rank = len(keywords.get("input_shape", "THWC")) - 2
         self.diameter_range = (diameter_range[0], diameter_range[1]) if diameter_range else None
 
@@ -83,36 +84,39 @@ class PointTracker(Tracker):
     def dataset(self, x: Any, y: Any, rng: np.random.Generator) -> Dataset:
         """`y`, if any, is the positions (B, T, K, 2) in clips, NaN where absent, or a video's tracks."""
         prepared = partial(prepare, local_noise=self.spec().pyramid, rank=self.rank)
-        return Dataset(self._training_source(x, y, prepared, rng), prepared, augmented_batch, batch_size=20)
-
-    def _training_source(self, x: Any, y: Any, prepared: Callable[..., Any], rng: np.random.Generator) -> Any:
-        self.labels_are_its_own = False
+        dataset = partial(Dataset, prepare=prepared, batch=augmented_batch, batch_size=20)
         if isinstance(x, np.ndarray | list) and np.ndim(x[0]) == self.rank + 2:
-            return [prepared(*sample) for sample in zip(x, [None] * len(x) if y is None else y, strict=True)]
+            return dataset(
+                [prepared(*pair) for pair in zip(x, [None] * len(x) if y is None else y, strict=True)]
+            )
         if isinstance(x, dt.Feature):
             if y is not None:
                 raise InputError("y goes with clips or a video; for a pipeline, give a label_function")
-            return x
+            return dataset(x)
         with open_video(x) as video:
-            # A model that can't go by its own sizes takes on the scale that the default model would choose.
-            knows_sizes = self.diameter_range is not None and y is None
             if len(video.shape) != self.rank:
                 raise InputError(
                     f"{video.name} has {len(video.shape)} dimensions, and this model {self.rank}"
                 )
+            # A model that can't go by its own sizes takes on the scale that the default model would choose.
+            spec, knows_sizes = self.spec(), self.diameter_range is not None and y is None
             scale = scale_for(
-                video,
-                self.spec()
-                if knows_sizes
-                else replace(default_network(self.rank).spec, pyramid=self.spec().pyramid),
+                video, spec if knows_sizes else replace(default_network(self.rank).spec, pyramid=spec.pyramid)
             )
             runs, tracks = (read_runs(video, scale), None) if y is None else read_known(video, y)
         self.reduction = scale.reduction
-        tracks = [*map(lasting, track_runs(runs, self, video.voxel))] if knows_sizes else tracks
-        if tracks and not sum(map(len, tracks)):
-            raise InputError(f"the model finds no objects in {video.name}, so it has nothing to learn from")
-        self.labels_are_its_own = knows_sizes
-        return cut_clips(runs, tracks, scale, rng)
+        if not knows_sizes:
+            return dataset(cut_clips(runs, tracks, scale, rng))
+
+        def self_labelled() -> list:
+            labels = [pseudo_labels(each, video.voxel) for each in track_runs(runs, self, video.voxel)]
+            if not sum(map(len, labels)):
+                raise InputError(
+                    f"the model finds no objects in {video.name}, so it has nothing to learn from"
+                )
+            return cut_clips(runs, labels, scale, rng)
+
+        return dataset(self_labelled(), batch=overlaid_batch, renewed=self_labelled)
 
     def found_in(self, clip: np.ndarray) -> Found:
         """What `detect` describes, for an array."""

@@ -4,12 +4,15 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Any, Self
 
 import numpy as np
 
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.training.generator import ContinuousGenerator, draw
+
+_STEPS_A_RENEWAL = 200
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,7 @@ class Dataset:
         batch: From samples and a random generator to what `losses_of` takes.
         batch_size: The usual number of samples in a batch.
         generator_kwargs: The model's own defaults for the `ContinuousGenerator`.
+        renewed: Prepares the samples again, where they depend on the model.
     """
 
     source: Any
@@ -29,6 +33,7 @@ class Dataset:
     batch: Callable[[Sequence[Any], np.random.Generator], Any]
     batch_size: int
     generator_kwargs: dict[str, Any] = field(default_factory=dict)
+    renewed: Callable[[], Sequence[Any]] | None = None
 
 
 class BatchStream:
@@ -38,12 +43,12 @@ class BatchStream:
         self, dataset: Dataset, batch_size: int, seed: Sequence[int], generator_kwargs: dict[str, Any]
     ):
         self._rng, self._batch = np.random.default_rng([*seed, 1]), dataset.batch
-        self._resources = ExitStack()
+        self._resources, self._renewed = ExitStack(), dataset.renewed
         if isinstance(dataset.source, Sequence):
             if generator_kwargs:
                 raise InputError("generator_kwargs apply only to a DeepTrack pipeline")
             self.samples: Sequence[Any] = dataset.source
-            self._draw = lambda: draw(dataset.source, batch_size, self._rng)
+            self._draw = lambda: draw(self.samples, batch_size, self._rng)
         else:
             theirs, prepare = (
                 generator_kwargs.get("augmentation") or (lambda *sample: sample),
@@ -68,10 +73,12 @@ class BatchStream:
 
     def batches(self) -> Iterator[Any]:
         batch = self._make()
-        while True:
+        for step in count(1):
             coming = self._maker.submit(self._make)
             yield batch
             batch = coming.result()
+            if self._renewed and step % _STEPS_A_RENEWAL == 0:
+                self.samples = self._renewed()
 
     def _make(self) -> Any:
         return self._batch(self._draw(), self._rng)

@@ -15,6 +15,7 @@ from deeptrack_e2e.preprocessing.particles import noise_of, normalised
 from deeptrack_e2e.training.generator import stack
 
 MIN_SIDE = 16
+_OVERLAID = 0.7
 
 
 def prepare(
@@ -57,6 +58,27 @@ def prepare(
 def augmented_batch(samples: Sequence[Any], rng: np.random.Generator) -> Any:
     """Prepared samples as a batch."""
     return augment(stack(samples), rng)
+
+
+def overlaid_batch(samples: Sequence[Any], rng: np.random.Generator) -> Any:
+    """The same for a model's own labels. Most clips get another added, mirrored.
+
+    That gives what the model can't teach itself: overlaps whose answer is known, and dimmer objects.
+    """
+    clips, objects = stack(samples)
+    # The labels share the frames' noise, and would make the model too sure of its positions. Whatever
+    # a spot's width, those are good to about a pixel over its peak's signal-to-noise ratio.
+    doubt = 1 / np.maximum(np.abs(objects[..., -1:]), 1)
+    objects[..., :-2] += doubt * rng.standard_normal(objects[..., :-2].shape)
+    others, theirs = np.roll(clips, 1, axis=0)[..., ::-1, :], np.roll(objects, 1, axis=0)
+    theirs[..., -3] = clips.shape[-2] - 1 - theirs[..., -3]
+    is_overlaid = rng.random(len(clips)) < _OVERLAID
+    gain = np.where(is_overlaid, 0.75, 1).astype("float32")
+    clips[is_overlaid] += others[is_overlaid]
+    theirs[~is_overlaid] = np.nan
+    objects = np.concatenate([objects, theirs], axis=2)
+    objects[..., -1] *= gain[:, None, None]
+    return augment(((clips.T * gain).T, objects), rng)
 
 
 def augment(batch: Any, rng: np.random.Generator) -> Any:

@@ -18,7 +18,6 @@ _PIXELS = 100 * 512**2
 _MOST_FRAMES = 300
 RUN = 30
 _LENGTH = 3
-_BRIEF = 0.25
 # By rank, a clip's side, how many clips there are, and the part of a reduced frame that is read.
 _SIDE, _CLIPS = {2: 48, 3: 32}, {2: 2000, 3: 400}
 _READ = {2: (4096, 4096), 3: (96, 256, 256)}
@@ -48,16 +47,6 @@ def track_runs(runs: list[np.ndarray], model: Any, voxel: tuple[float, ...]) -> 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", RangeWarning)
         return [model.track(run, **deep) for run in runs]
-
-
-def lasting(tracks: Tracks) -> Tracks:
-    """Less those far shorter than most, unless the run cut them short. A detector's mistakes come and go."""
-    if not len(tracks):
-        return tracks
-    particle, frame = tracks.columns["particle"], tracks.columns["frame"]
-    length = np.bincount(particle)[particle]
-    is_cut = np.isin(particle, particle[(frame == frame[0]) | (frame == frame[-1])]) & (length > 1)
-    return tracks.take(np.flatnonzero((length >= _BRIEF * np.median(length)) | is_cut))
 
 
 def cut_clips(

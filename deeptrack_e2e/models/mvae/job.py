@@ -14,7 +14,7 @@ from deeptrack_e2e.models.mvae.review import review
 from deeptrack_e2e.runtime import registry
 from deeptrack_e2e.simulate import mie_clips
 
-_ADAPTING_RATE = 1e-3
+_ADAPTING_RATE = 6e-4
 
 
 def train_mvae(
@@ -39,5 +39,12 @@ def train_mvae(
         model.optimizer.learning_rate = _ADAPTING_RATE
         finish = partial(review, source=frames, picture=picture)
         train(
-            model, frames, output, resume, epochs or 50, finish, seed=seed, batch_size=2 if frames.deep else 6
+            model,
+            frames,
+            output,
+            resume,
+            epochs or 40,
+            finish,
+            seed=seed,
+            batch_size=3 if frames.deep else 12,
         )

@@ -32,7 +32,6 @@ ENCODERS = ("grid", "pyramid")
 _BETA_RAMP_STEPS = 2000
 # With labels the decoders are only kept ready for later training without them, on this share of a batch.
 _RECONSTRUCTED_SHARE = 12
-_ANCHOR = 0.3
 
 
 @register
@@ -214,7 +213,7 @@ class MVAETracker(PointTracker):
 
     def losses_of(self, batch: Any) -> dict[str, Tensor]:
         clips, objects, _ = keras.utils.unpack_x_y_sample_weight(batch)
-        supervised = objects is not None and not self.labels_are_its_own
+        supervised = objects is not None
         redrawn = clips[: 1 + ops.shape(clips)[0] // _RECONSTRUCTED_SHARE] if supervised else clips
         real = self.explain(redrawn, training=True)
         beta = self.beta * ops.minimum(1.0, self.steps_trained / _BETA_RAMP_STEPS)
@@ -223,18 +222,11 @@ class MVAETracker(PointTracker):
         losses = {"vae": reconstruction}
         if self.dream and not supervised:
             losses |= self._dream_losses(real)
-        if objects is not None:
+        if supervised:
             frames = self.fold(clips)[0]
             labels = ops.reshape(objects, (ops.shape(frames)[0], -1, objects.shape[-1]))
             taught = self._detection_losses(frames, labels, ops.shape(clips)[1])
-            if not supervised:
-                # Its own earlier tracks keep dirt from becoming objects, and sizes from taking in the
-                # background that the decoder paints around them. Positions are left to the dream.
-                taught = {
-                    "anchor": _ANCHOR * (taught["grid"] + taught["count"]),
-                    "profile": taught["profile"],
-                }
-            elif self.dream:
+            if self.dream:
                 # Labels that are positions alone leave size and contrast to the dream.
                 unknown = ~ops.any(ops.isfinite(objects[..., -2]))
                 taught["profile"] += tf.cond(

@@ -16,11 +16,13 @@ from deeptrack_e2e.preprocessing.particles import Scale
 from deeptrack_e2e.report.picture import save_reconstructions
 from deeptrack_e2e.runtime import registry
 from deeptrack_e2e.tracks import Tracks
-from deeptrack_e2e.training.video_samples import lasting, objects_in, read_runs, track_runs
+from deeptrack_e2e.training.pseudo_labels import pseudo_labels
+from deeptrack_e2e.training.video_samples import objects_in, read_runs, track_runs
 
 log = logging.getLogger("deeptrack_e2e")
 # Weights between the old and the new keep most of the gain and less of what was overlearned.
-_SHARES_OF_THE_CHANGE = (0.8, 0.4)
+_SHARES_OF_THE_CHANGE = (0.6, 1, 0)
+_END_COST = 2
 _PICTURE_SIDE = 80
 
 
@@ -29,7 +31,7 @@ class Continuity:
     """What can be said of tracks without a truth.
 
     Attributes:
-        links: Links between neighbouring frames, in `lasting` tracks. Missed objects lower it.
+        links: Links between neighbouring frames, among the `pseudo_labels`. Missed objects lower it.
         ends: Points without such a link. Misses and false points both raise it.
         squared_step: The links' median squared length. Position noise raises it.
     """
@@ -39,25 +41,23 @@ class Continuity:
     squared_step: float
 
     @classmethod
-    def of(cls, runs: list[Tracks]) -> Self:
+    def of(cls, runs: list[Tracks], voxel: tuple[float, ...]) -> Self:
         steps = pd.concat(
-            lasting(tracks).to_dataframe().groupby("particle")[["frame", "y", "x"]].diff() for tracks in runs
+            pseudo_labels(tracks, voxel).to_dataframe().groupby("particle")[["frame", "y", "x"]].diff()
+            for tracks in runs
         )
         links = steps[steps.frame == 1]
         ends = sum(map(len, runs)) - len(links)
         return cls(len(links), ends, (links.y**2 + links.x**2).median() if len(links) else 0)
 
-    def is_as_good_as(self, other: Self) -> bool:
-        """But for one link in a thousand."""
-        return (
-            self.links >= 0.999 * other.links
-            and self.ends <= other.ends + 0.001 * other.links
-            and self.squared_step <= 1.1 * other.squared_step
-        )
+    def gain_over(self, other: Self) -> float:
+        """A false track has links too, so fewer ends make up for fewer links. Nothing does for noise."""
+        gain = self.links - other.links + _END_COST * (other.ends - self.ends)
+        return gain if self.squared_step <= 1.1 * other.squared_step else -np.inf
 
 
 def review(model: PointTracker, source: Any, picture: Path) -> None:
-    """Keep as much of the change from the default model as leaves the tracks no worse, and draw it."""
+    """Keep as much of the change from the default model as gives the best tracks, and draw it."""
     with open_video(source) as video:
         scale, voxel = scale_for(video, model.spec()), video.voxel
         runs, name = read_runs(video, scale), registry.default_for(model.rank)
@@ -67,14 +67,19 @@ def review(model: PointTracker, source: Any, picture: Path) -> None:
         for weight, old in zip(_detecting_weights(model), _detecting_weights(start), strict=True)
     ]
     start.reduction = model.reduction
-    before = Continuity.of(track_runs(runs, start, voxel))
-    for share in (*_SHARES_OF_THE_CHANGE, 0):
+    first = track_runs(runs, start, voxel)
+    before = Continuity.of(first, voxel)
+
+    def blended(share: float) -> tuple[float, list[Tracks], Continuity]:
         for weight, old, change in changes:
             weight.assign(old + share * change)
-        tracks = track_runs(runs, model, voxel)
-        now = Continuity.of(tracks)
-        if now.is_as_good_as(before):
-            break
+        tracks = track_runs(runs, model, voxel) if share else first
+        return share, tracks, Continuity.of(tracks, voxel)
+
+    # Of equal ones, the first.
+    share, tracks, now = max(map(blended, _SHARES_OF_THE_CHANGE), key=lambda each: each[2].gain_over(before))
+    for weight, old, change in changes:
+        weight.assign(old + share * change)
     if share:
         log.info(
             f"Links went from {before.links} to {now.links}, loose ends from {before.ends} to {now.ends}."
