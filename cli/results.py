@@ -170,13 +170,17 @@ def _say_what_was_used(tracks: Tracks) -> None:
         elif used.get("position_unit"):
             unit = used["position_unit"]
         used = used | {name: used[name] * scale for name in ("search_range", "step") if used.get(name)}
+        if is_still := tracks.columns["frame"].min() == tracks.columns["frame"].max():
+            used = {name: used.get(name) for name in ("diameter", "polarity", "threshold")}
         options = [
             f"--{name.replace('_', '-')} {_short(used[name])}"
             for name in _OPTIONS
             if used.get(name) is not None
         ]
         measured = [f"{name} {_short(used[name])}" for name in ("noise", "step") if name in used]
-        log.info("Used %s (%s %s a frame)", " ".join(options), ", ".join(measured), unit)
+        log.info(
+            "Used %s%s", " ".join(options), "" if is_still else f" ({', '.join(measured)} {unit} a frame)"
+        )
 
 
 def _short(value: Any) -> str:

@@ -106,10 +106,11 @@ def test_dark_frames_do_not_set_the_noise(light, wandering):
     assert link_f1(track(video), np.where(lit, wandering, np.nan)) > 0.98
 
 
-def test_the_texture_inside_a_cell_is_not_tracked(light, wandering):
+@pytest.mark.parametrize("cell", [1, NUCLEI], ids=["inside", "with its rim"])
+def test_the_texture_of_a_cell_is_not_tracked(cell, light, wandering):
     rng = np.random.default_rng(6)
     grain = gaussian_filter(rng.exponential(1, SHAPE), 1.5)
-    video = rng.poisson(2000 + 90 * (grain - 1) / grain.std() + 1000 * light)
+    video = rng.poisson(50 + cell * (2000 + 90 * (grain - 1) / grain.std()) + 1000 * light)
     assert link_f1(track(video), wandering) > 0.95
 
 

@@ -1,4 +1,4 @@
-"""Teaches the layers of a pyramid MVAE where the objects are, on any Keras backend."""
+"""Teaches the layers of a pyramid MVAE where the objects are."""
 
 import itertools
 from collections import deque
@@ -23,8 +23,6 @@ from deeptrack_e2e.training.generator import ONE_THREAD
 from deeptrack_e2e.zoo.particle_samples import LENGTH
 
 type Batch = dict[str, Tensor]
-# A compiled step needs as many candidates in every frame. TensorFlow takes just the real ones.
-_LIMIT = None if keras.backend.backend() == "tensorflow" else 176
 # The decoders are only kept ready for later training without labels, on this many frames of a batch.
 _REDRAWN = 1
 _STEPS_AN_EPOCH, _AHEAD, _AVERAGED = 100, 40, 8
@@ -86,7 +84,7 @@ class Trainer(keras.Model):
         frames, context, objects = _mirrored(batch)
         clip = ops.arange(ops.shape(objects)[0], dtype="int32") // LENGTH
         slim = self.slim_encoder
-        found = self.finder(frames, clip, None if slim else context, _LIMIT, unaided_every=6, slim=slim)
+        found = self.finder(frames, clip, None if slim else context, unaided_every=6, slim=slim)
         losses = {"peaks": peak_loss(found.pop("logits"), objects)}
         if slim:
             return losses | {"count": object_losses(found, objects, LENGTH, None)["count"]}
@@ -102,12 +100,10 @@ class Trainer(keras.Model):
         return self.get_metrics_result()
 
     def _redrawn(self, found: Batch, frames: Tensor, objects: Tensor) -> Tensor:
-        rows = (
-            where_true(found["frame"] < _REDRAWN)[:, 0] if _LIMIT is None else ops.arange(_REDRAWN * _LIMIT)
-        )
+        rows = where_true(found["frame"] < _REDRAWN)[:, 0]
         found = {name: ops.take(values, rows, axis=0) for name, values in found.items()}
         used, rank = ops.reshape(matched(found, objects)[2], (-1,)), self.finder.encoder.rank
-        rows = where_true(used)[:, 0] if _LIMIT is None else ops.arange(len(used))
+        rows = where_true(used)[:, 0]
         mean, log_variance = (
             ops.take(ops.reshape(found[name], (-1, found[name].shape[-1])), rows, axis=0)
             for name in ("mean", "log_variance")
@@ -151,7 +147,7 @@ def taught(
     Returns the mean of the last epochs' weights, which has less of the single steps' noise.
     """
     optimizer = keras.optimizers.Muon(weight_decay=0.03, adam_weight_decay=None, global_clipnorm=10.0)
-    trainer.compile(optimizer, jit_compile=_LIMIT is not None)
+    trainer.compile(optimizer, jit_compile=False)
     optimizer.build(trainer.trainable_weights)
     if checkpoint.exists():
         trainer.load_weights(checkpoint)

@@ -133,7 +133,7 @@ class Tracker(keras.Model):
         """
         seeds = [np.random.randint(2**31) if seed is None else seed, initial_epoch]
         dataset = self.dataset(x, y, np.random.default_rng(seeds))
-        listeners = [Schedule(), *([Progress()] if verbose else []), *callbacks]
+        listeners = [Schedule(dataset.pace), *([Progress()] if verbose else []), *callbacks]
         with BatchStream(dataset, batch_size or dataset.batch_size, seeds, generator_kwargs or {}) as stream:
             history = run_epochs(
                 self, stream.batches(), range(initial_epoch, epochs), steps_per_epoch, listeners

@@ -26,6 +26,8 @@ from deeptrack_e2e.training.samples import augmented_batch, overlaid_batch, prep
 from deeptrack_e2e.training.video_samples import cut_clips, read_runs, track_runs
 
 _CLIPS_MEASURED = 64
+# A model that adapts must not forget what it knows. The batch is by rank.
+_ADAPTING_PACE, _ADAPTING_BATCH = 0.15, {2: 12, 3: 3}
 
 
 class PointTracker(Tracker):
@@ -116,7 +118,13 @@ class PointTracker(Tracker):
                 )
             return cut_clips(runs, labels, scale, rng)
 
-        return dataset(self_labelled(), batch=overlaid_batch, renewed=self_labelled)
+        return dataset(
+            self_labelled(),
+            batch=overlaid_batch,
+            batch_size=_ADAPTING_BATCH[self.rank],
+            renewed=self_labelled,
+            pace=_ADAPTING_PACE,
+        )
 
     def found_in(self, clip: np.ndarray) -> Found:
         """What `detect` describes, for an array."""

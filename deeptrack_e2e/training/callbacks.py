@@ -18,6 +18,10 @@ class Schedule(keras.callbacks.Callback):
     Between epochs the optimiser holds its own rate again, so a checkpoint resumes on the same course.
     """
 
+    def __init__(self, pace: float = 1.0):
+        super().__init__()
+        self.pace = pace
+
     def on_train_begin(self, logs: Any = None) -> None:
         self.rate = float(self.model.optimizer.learning_rate)
 
@@ -27,7 +31,7 @@ class Schedule(keras.callbacks.Callback):
     def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
         step, last = self.first_step + batch, self.params["epochs"] * self.params["steps"]
         share = min(1, (step + 1) / _RAMP_STEPS, (1 - step / last) / _DECAY_SHARE)
-        self.model.optimizer.learning_rate = self.rate * share
+        self.model.optimizer.learning_rate = self.rate * self.pace * share
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         self.model.optimizer.learning_rate = self.rate

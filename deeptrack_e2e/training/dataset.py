@@ -26,6 +26,7 @@ class Dataset:
         batch_size: The usual number of samples in a batch.
         generator_kwargs: The model's own defaults for the `ContinuousGenerator`.
         renewed: Prepares the samples again, where they depend on the model.
+        pace: A factor on the learning rate.
     """
 
     source: Any
@@ -34,6 +35,7 @@ class Dataset:
     batch_size: int
     generator_kwargs: dict[str, Any] = field(default_factory=dict)
     renewed: Callable[[], Sequence[Any]] | None = None
+    pace: float = 1.0
 
 
 class BatchStream:

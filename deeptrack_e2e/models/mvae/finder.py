@@ -4,7 +4,7 @@ from typing import Any
 
 from deeptrack_e2e._tensorflow import keras
 from deeptrack_e2e.data.spec import TRAITS, UNSURE_POPULATION
-from deeptrack_e2e.layers.blocks import Tensor, gather_cells, ops, padded_to, register
+from deeptrack_e2e.layers.blocks import Tensor, ops, padded_to, register
 from deeptrack_e2e.models.mvae.context_readout import ContextReadout
 from deeptrack_e2e.models.mvae.pyramid import Peaks, PyramidEncoder, SlimEncoder
 
@@ -15,8 +15,8 @@ class PyramidFinder(keras.layers.Layer):
 
     Input: frames (F, [D,] H, W, 1), their `clip` (F,), in order, and perhaps their `context`. In training,
         one clip in `unaided_every` is read as if its population were unknown.
-    Output: the readout's hypotheses for M candidates, with each one's `frame`, `centre` and `weight`, which
-        is 0 for those that only fill up a `limit`; and the encoder's `logits`.
+    Output: the readout's hypotheses for M candidates, with each one's `frame`, `centre` and `weight`;
+        and the encoder's `logits`.
 
     Args:
         keywords: Those of an `MVAETracker`.
@@ -35,11 +35,10 @@ class PyramidFinder(keras.layers.Layer):
         frames: Tensor,
         clip: Tensor,
         context: Tensor = None,
-        limit: int | None = None,
         unaided_every: int = 0,
         slim: SlimEncoder | None = None,
     ) -> dict:
-        clues = self.clues(frames, context, limit, slim)
+        clues = self.clues(frames, context, slim)
         unaided = self.read(clues, ops.zeros((1, TRAITS + 1)))
         owner = ops.take(clip, clues["frame"])
         sums = ops.segment_sum(unaided["evidence"], owner, ops.shape(clip)[0])
@@ -63,9 +62,7 @@ class PyramidFinder(keras.layers.Layer):
         indices = {"frame": (None,), "blocks": (None, 1 + rank)}
         return found | {name: keras.KerasTensor(shape, "int32") for name, shape in indices.items()}
 
-    def clues(
-        self, frames: Tensor, context: Tensor, limit: int | None = None, slim: SlimEncoder | None = None
-    ) -> dict[str, Tensor]:
+    def clues(self, frames: Tensor, context: Tensor, slim: SlimEncoder | None = None) -> dict[str, Tensor]:
         """What doesn't depend on the population. A `slim` encoder replaces its own, and has no context."""
         encoder = self.encoder
         frames = padded_to(frames, encoder.multiple, encoder.padding, encoder.rank)
@@ -73,14 +70,17 @@ class PyramidFinder(keras.layers.Layer):
             halved = ops.zeros_like(frames[:, ::2, ::2]) if context is None else context
             context = padded_to(halved, encoder.multiple // 2, encoder.padding)
         features, logits = encoder(frames, context) if slim is None else slim(frames)
-        blocks, strength = self.selection(logits, limit=limit)
-        weight = ops.sign(gather_cells(strength, blocks)[:, 0])
+        blocks, strength = self.selection(logits)
         clues = self.readout.clues(frames, context, features, strength, blocks)
-        return clues | {"frame": blocks[:, 0], "blocks": blocks, "weight": weight, "logits": logits}
+        return clues | {"frame": blocks[:, 0], "blocks": blocks, "logits": logits}
 
     def read(self, clues: dict[str, Tensor], population: Tensor) -> dict[str, Tensor]:
         """The hypotheses, and each one's `evidence` on the population: its traits and 1, times a weight."""
-        found, real = self.readout(clues, population), clues["weight"][:, None]
-        sure = ops.stop_gradient(ops.square(ops.square(1 - ops.softmax(found["count"])[:, :1]))) * real
+        found = self.readout(clues, population)
+        sure = ops.stop_gradient(ops.square(ops.square(1 - ops.softmax(found["count"])[:, :1])))
         found["evidence"] = ops.concatenate([sure * found.pop("traits"), sure], axis=1)
-        return found | {name: clues[name] for name in ("frame", "centre", "weight")}
+        return found | {
+            "frame": clues["frame"],
+            "centre": clues["centre"],
+            "weight": ops.ones_like(sure[:, 0]),
+        }

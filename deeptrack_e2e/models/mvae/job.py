@@ -14,8 +14,6 @@ from deeptrack_e2e.models.mvae.review import review
 from deeptrack_e2e.runtime import registry
 from deeptrack_e2e.simulate import mie_clips
 
-_ADAPTING_RATE = 6e-4
-
 
 def train_mvae(
     output: Path,
@@ -36,15 +34,5 @@ def train_mvae(
     check_output(picture, [video])
     with open_video(video, **selection) as frames:
         model = load(registry.default_for(len(frames.shape)))
-        model.optimizer.learning_rate = _ADAPTING_RATE
         finish = partial(review, source=frames, picture=picture)
-        train(
-            model,
-            frames,
-            output,
-            resume,
-            epochs or 40,
-            finish,
-            seed=seed,
-            batch_size=3 if frames.deep else 12,
-        )
+        train(model, frames, output, resume, epochs or 40, finish, seed=seed)

@@ -1,7 +1,4 @@
-"""The MVAE's losses: reconstruction, and detection where the objects are known.
-
-Shapes don't depend on values here, so that a compiling backend can train them too.
-"""
+"""The MVAE's losses: reconstruction, and detection where the objects are known."""
 
 from deeptrack_e2e._tensorflow import keras
 from deeptrack_e2e.layers.blocks import Tensor, count, length, ops

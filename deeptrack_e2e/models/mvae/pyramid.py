@@ -114,7 +114,7 @@ class Peaks(keras.layers.Layer):
     """Selects the blocks whose odds are higher than those of all that touch them, and then the same among
     the likely blocks that touch none of those: in a clump, an object is often only the shoulder of a peak.
 
-    Input: logits (F, [d,] h, w, 1), and `limit`, how many blocks to give a frame (None: all peaks).
+    Input: logits (F, [d,] h, w, 1).
     Output: blocks (M, 1 + rank: the frame, then the place) in order of frame, and each block's strength,
         like the logits in shape, which is positive at the peaks and zero elsewhere.
 
@@ -126,22 +126,13 @@ class Peaks(keras.layers.Layer):
         super().__init__(**kwargs)
         self.least = least
 
-    def call(self, logits: Tensor, limit: int | None = None) -> tuple[Tensor, Tensor]:
+    def call(self, logits: Tensor) -> tuple[Tensor, Tensor]:
         logits = ops.squeeze(ops.stop_gradient(logits), -1)
         is_peak = logits >= ops.maximum(_highest_around(logits), self.least)
         rest = logits - 100 * _highest_around(ops.cast(is_peak, "float32"))
         is_peak |= rest >= ops.maximum(_highest_around(rest), _SHOULDER)
         strength = ops.cast(is_peak, "float32") * ops.sigmoid(logits + 2)
-        if limit is None:
-            return where_true(is_peak), ops.expand_dims(strength, -1)
-        count, *sides = ops.shape(strength)
-        index = ops.top_k(ops.reshape(strength, (count, -1)), limit)[1]
-        places: list[Tensor] = []
-        for side in reversed(sides):
-            places.insert(0, index % side)
-            index = index // side
-        blocks = ops.stack([index + ops.arange(count, dtype="int32")[:, None], *places], axis=-1)
-        return ops.reshape(blocks, (-1, 1 + len(sides))), ops.expand_dims(strength, -1)
+        return where_true(is_peak), ops.expand_dims(strength, -1)
 
 
 def _highest_around(grid: Tensor) -> Tensor:
