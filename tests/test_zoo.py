@@ -7,7 +7,7 @@ import pytest
 from deeptrack_e2e import load
 from deeptrack_e2e.api.networks import load_network
 from deeptrack_e2e.data.spec import TRAITS
-from deeptrack_e2e.detection.particles.candidates import graph_inputs
+from deeptrack_e2e.detection.particles.candidates import detect_graph, graph_inputs
 from deeptrack_e2e.models import MVAETracker
 from deeptrack_e2e.runtime import registry
 from deeptrack_e2e.training.samples import prepare
@@ -28,12 +28,12 @@ def test_the_files_are_those_in_the_manifest(name):
         assert len(content) < 20e6
 
 
-@pytest.mark.parametrize("name", PARTICLE_MODELS)
-def test_the_export_computes_what_the_keras_model_does(name, clip):
+@pytest.mark.parametrize(("name", "slim"), [*((name, False) for name in PARTICLE_MODELS), ("particles", True)])
+def test_the_export_computes_what_the_keras_model_does(name, slim, clip):
     frames, _ = prepare(clip[:3, :45, :61])
     exported, defined = load_network(name), load(name).network()
     given = graph_inputs(frames, defined.spec, (0.2,) * (TRAITS + 1), frames[:, ::2, ::2] / 2)
-    ours, theirs = exported.graphs["detect"](*given), defined.graphs["detect"](*given)
+    ours, theirs = (detect_graph(network, slim)(*given) for network in (exported, defined))
     assert len(ours["frame"]) >= 9
     assert ours.keys() == theirs.keys()
     for key in ours:
