@@ -28,7 +28,9 @@ def test_the_files_are_those_in_the_manifest(name):
         assert len(content) < 20e6
 
 
-@pytest.mark.parametrize(("name", "slim"), [*((name, False) for name in PARTICLE_MODELS), ("particles", True)])
+@pytest.mark.parametrize(
+    ("name", "slim"), [*((name, False) for name in PARTICLE_MODELS), ("particles", True)]
+)
 def test_the_export_computes_what_the_keras_model_does(name, slim, clip):
     frames, _ = prepare(clip[:3, :45, :61])
     exported, defined = load_network(name), load(name).network()

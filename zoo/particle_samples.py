@@ -87,7 +87,7 @@ def _sample(
     if real and rng.random() < _BEAD_SHARE:
         clip = _beads(rng, *real.beads[rng.integers(len(real.beads))], shape[0])
     else:
-        theme = THEMES[rng.choice(list(themes), p=list(themes.values())) if themes else "any"]
+        theme = THEMES[str(rng.choice(list(themes), p=list(themes.values()))) if themes else "any"]
         with_neighbours = len(shape) == 2 and rng.random() < _CONTEXT_SHARE * (1 + theme.oval)
         # Trimming would cut off the objects at the edges.
         sides = (

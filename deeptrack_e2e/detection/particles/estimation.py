@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.spatial import cKDTree
 
+from deeptrack_e2e.data.neighbours import FrameTree
 from deeptrack_e2e.data.spec import SLIM_GRAPH, ParticleSpec
 from deeptrack_e2e.data.video import Video
 from deeptrack_e2e.detection.particles.candidates import Found, hypothesis_scores, population_of
@@ -97,18 +97,18 @@ def _are_dim(found: Found, reduction: int) -> bool:
 def _agree(one: Found, other: Found) -> bool:
     """Whether each has, however doubtfully, nearly all the objects that the other is sure of."""
 
-    def points(found: Found, least: float) -> tuple[np.ndarray, np.ndarray]:
+    def points(found: Found, least: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         score = hypothesis_scores(found)
         score[:, 0] -= score[:, 1]
         chosen = np.nonzero(score > least)
-        return np.c_[1e6 * found["frame"][chosen[0]], found["position"][chosen]], found["size"][chosen]
+        return found["frame"][chosen[0]], found["position"][chosen], found["size"][chosen]
 
     lacking = total = 0
-    for (sure, size), (possible, _) in (
-        (points(one, 0.8), points(other, 0.2)),
-        (points(other, 0.8), points(one, 0.2)),
-    ):
-        lacking += np.sum(cKDTree(possible).query(sure)[0] > size / 2)
+    for first, second in ((one, other), (other, one)):
+        (frame, sure, size), (frames, possible, _) = points(first, 0.8), points(second, 0.2)
+        nearest = FrameTree(frames, possible).nearest(frame, sure, 1)[:, 0]
+        offset = np.pad(possible, [(0, 1), (0, 0)], constant_values=np.inf)[nearest] - sure
+        lacking += np.sum(np.linalg.norm(offset, axis=1) > size / 2)
         total += len(sure)
     # With few objects, agreement says little.
     return bool(lacking + 0.2 < _DISAGREEMENT * total)
