@@ -62,6 +62,19 @@ _EVERY_THEME = {
     "edges": 0.04,
     "rods": 0.04,
 }
+_WITH_RIMS = {
+    "any": 0.2,
+    "rough": 0.14,
+    "rods": 0.12,
+    "stray": 0.11,
+    "rough and mottled": 0.09,
+    "ovals": 0.09,
+    "crowd": 0.08,
+    "varied": 0.07,
+    "rings": 0.05,
+    "edges": 0.03,
+    "spheres": 0.02,
+}
 _WITH_SPHERES = {
     "any": 0.24,
     "crowd": 0.22,
@@ -81,7 +94,8 @@ COURSES = {
         _IMAGES(epochs=142, learning_rate=2.6e-3, fall=142 / 185, seed=1, themes=_HARD),
         _IMAGES(epochs=48, learning_rate=8e-4, fall=1, seed=2, themes=_WITH_OVALS),
         _IMAGES(epochs=21, learning_rate=6e-4, fall=1, seed=3, themes=_WITH_FOCI, uses=6),
-        _IMAGES(epochs=70, learning_rate=9e-4, fall=1, seed=5, themes=_EVERY_THEME),
+        _IMAGES(epochs=70, learning_rate=9e-4, fall=1, seed=5, themes=_EVERY_THEME, change=0.5),
+        _IMAGES(epochs=22, learning_rate=4e-4, fall=1, seed=6, themes=_WITH_RIMS, uses=6),
         _IMAGES(epochs=20, learning_rate=1e-2, fall=1, seed=4, themes=_CLEAR, slim=True, batch_size=10),
     ),
     "particles-3d": (
@@ -128,7 +142,9 @@ def _recipe(name: str, output: Path, resume: bool, data: Path | None) -> None:
             themes=course.themes,
             data=data,
         )
-        _assign(model, taught(trainer, course, batches, checkpoint))
+        before = [weight.numpy() for weight in weights_of(trainer)]
+        pairs = zip(before, taught(trainer, course, batches, checkpoint), strict=True)
+        _assign(model, [(1 - course.change) * old + course.change * new for old, new in pairs])
         model.steps_trained.assign(sum(each.steps for each in courses[:number]))
         model.save(result)
         checkpoint.unlink()

@@ -37,6 +37,7 @@ class Course:
         uses: How many steps there are for each new batch. The others repeat one of the last `kept`, mirrored.
         fall: The share of the way to zero that its rate falls.
         themes: How often it draws each of the simulator's `THEMES`. None: always "any".
+        change: The share of its change in the weights that is kept. The rest holds what it would forget.
         slim: Whether it trains a slim encoder in place of the other layers.
     """
 
@@ -49,6 +50,7 @@ class Course:
     fall: float
     seed: int
     themes: dict[str, float] | None = None
+    change: float = 1
     slim: bool = False
 
     @property

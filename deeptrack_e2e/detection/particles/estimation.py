@@ -23,6 +23,8 @@ _WORTH_A_TRIAL = 4 * _PIXELS
 _DISAGREEMENT = 0.005
 # By rank, a share of a model's largest diameter that leaves room for objects larger than the typical one.
 _ROOMY = {2: 0.6, 3: 0.8}
+# Objects this many reduced pixels wide lose nothing by the reduction.
+_AMPLE = 5.0
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ def estimate(
     sample, spec = _sample(video), network.spec
     sizes = None if diameter else Sizes.of(sample)
     if sizes:
-        diameter, reduction = sizes.diameter(reduction), reduction or spec.reduction
+        diameter, reduction = _sized(sizes, reduction, spec, sample)
     reduction = reduction or _reduction_for(diameter, spec, sample)
     if not spec.pyramid:
         return Estimate(diameter, (Level(sample.scale(reduction, False)),), False)
@@ -74,9 +76,18 @@ def estimate(
 def scale_for(video: Video, spec: ParticleSpec) -> Scale:
     """The one at which a model is to learn from a video."""
     sample = _sample(video)
-    return sample.scale(
-        spec.reduction or _reduction_for(Sizes.of(sample).diameter(), spec, sample), spec.pyramid
-    )
+    return sample.scale(spec.reduction or _sized(Sizes.of(sample), None, spec, sample)[1], spec.pyramid)
+
+
+def _sized(sizes: Sizes, given: int | None, spec: ParticleSpec, sample: Sample) -> tuple[float | None, int]:
+    """The diameter, and the reduction unless one is given."""
+    diameter = sizes.diameter(given)
+    reduction = given or spec.reduction or _reduction_for(diameter, spec, sample)
+    # An object that two scales share may be found twice, so one that can hold both sizes is better.
+    if not (given or spec.reduction) and (diameter or 0) > _AMPLE * 2 * reduction:
+        if sizes.has_larger(reduction, len(sample.frames)):
+            return sizes.diameter(2 * reduction) or diameter, 2 * reduction
+    return diameter, reduction
 
 
 def _sample(video: Video) -> Sample:

@@ -82,7 +82,9 @@ class _Scene:
                 sensor, blur=rng.uniform(0.3, 0.8) * np.ones(len(shape)), skew=rng.uniform(0, 0.25)
             )
         in_cells = not clean and rng.random() < (theme.in_cells or (0.45 if glows else 0.1))
-        body = specimens.bodies(rng, shape, depth, foci) if in_cells else np.zeros(shape, "float32")
+        body = (
+            specimens.bodies(rng, shape, depth, foci, theme.rough) if in_cells else np.zeros(shape, "float32")
+        )
         level = log_uniform(rng, 20 if foci else 1, 200) * in_cells
         contrast = _contrast(rng, population, sensor, 0.7 * level, theme)
         contrast = max(contrast, within(rng, theme.least_contrast, 0))

@@ -17,13 +17,16 @@ type Still = tuple[np.ndarray, float]
 _CELL_WIDTH = 40
 
 
-def bodies(rng: Rng, shape: Shape, depth: np.ndarray, sharp: bool = False) -> np.ndarray:
-    """Cells, nuclei or a glow, from 0 outside to about 1 inside. Only the first two are `sharp`."""
+def bodies(rng: Rng, shape: Shape, depth: np.ndarray, sharp: bool = False, rough: bool = False) -> np.ndarray:
+    """Cells, nuclei or a glow, from 0 outside to about 1 inside. Only the first two are `sharp` or `rough`."""
     kind = rng.choice(3, p=(0.25, 0.75, 0) if sharp else (0.4, 0.35, 0.25))
+    bumps = (
+        random_field(rng, shape, rng.uniform(1.5, 7) / depth) * log_uniform(rng, 0.08, 0.7) if rough else 0
+    )
     if kind == 0:
         length = log_uniform(rng, 35, 100)
         inward = (random_field(rng, shape, length / depth) + rng.normal(0.1, 0.4)) * length
-        inward += random_field(rng, shape, 12 / depth) * rng.uniform(0, 3)
+        inward += random_field(rng, shape, 12 / depth) * rng.uniform(0, 3) + bumps
         inside = expit(inward / log_uniform(rng, 0.5, 8))
         return inside + np.exp(-np.square(inward / rng.uniform(1.5, 5))) * max(rng.uniform(-1.5, 1), 0)
     image, grids = np.zeros(shape, "float32"), np.ogrid[tuple(map(slice, shape))]
@@ -33,7 +36,9 @@ def bodies(rng: Rng, shape: Shape, depth: np.ndarray, sharp: bool = False) -> np
         parts = zip(grids, rng.uniform(0, shape), radii, strict=True)
         squared = sum(np.square((grid - centre) / radius, dtype="float32") for grid, centre, radius in parts)
         if kind == 1:
-            image = np.maximum(image, expit((1 - np.sqrt(squared)) * typical / edge) * rng.uniform(0.5, 1))
+            image = np.maximum(
+                image, expit(((1 - np.sqrt(squared)) * typical + bumps) / edge) * rng.uniform(0.5, 1)
+            )
         else:
             image += np.exp(-np.minimum(squared, 50) / 1.2) * rng.uniform(0.3, 0.8)
     return image

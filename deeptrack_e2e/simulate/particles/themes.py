@@ -26,6 +26,7 @@ class Theme:
         crowding: A factor on their number, of which a share is `at_edges`.
         dim: That they barely stand out, and `least_contrast`, a floor on their peak.
         foci: Whether they lie in cells that are sharp, and as bright as they are or more.
+        rough: Whether those have bumps on their outlines.
         texture: The least strength of the texture that a cell then has.
     """
 
@@ -48,6 +49,7 @@ class Theme:
     least_contrast: Range | None = None
     in_cells: float | None = None
     foci: bool = False
+    rough: bool = False
     texture: float | None = None
 
 
@@ -78,6 +80,8 @@ THEMES = {
     ),
     "stray": Theme(clean=0, spots=1, alike=True, least_contrast=(12, 60), in_cells=0.7),
     "foci": _FOCI,
+    "rough": replace(_FOCI, rough=True),
+    "rough and mottled": replace(_FOCI, rough=True, texture=0.06, least_contrast=(8, 80)),
     "mottled": replace(_FOCI, texture=0.06, least_contrast=(8, 80)),
 }
 
