@@ -65,7 +65,8 @@ _EVERY_THEME = {
 _WITH_RIMS = {
     "any": 0.2,
     "rough": 0.14,
-    "rods": 0.12,
+    "dividing": 0.09,
+    "rods": 0.03,
     "stray": 0.11,
     "rough and mottled": 0.09,
     "ovals": 0.09,

@@ -84,9 +84,9 @@ def _sized(sizes: Sizes, given: int | None, spec: ParticleSpec, sample: Sample) 
     diameter = sizes.diameter(given)
     reduction = given or spec.reduction or _reduction_for(diameter, spec, sample)
     # An object that two scales share may be found twice, so one that can hold both sizes is better.
-    if not (given or spec.reduction) and (diameter or 0) > _AMPLE * 2 * reduction:
-        if sizes.has_larger(reduction, len(sample.frames)):
-            return sizes.diameter(2 * reduction) or diameter, 2 * reduction
+    has_room = not (given or spec.reduction) and (diameter or 0) > _AMPLE * 2 * reduction
+    if has_room and sizes.has_larger(reduction, len(sample.frames)):
+        return sizes.diameter(2 * reduction) or diameter, 2 * reduction
     return diameter, reduction
 
 

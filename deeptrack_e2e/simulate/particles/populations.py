@@ -87,7 +87,7 @@ class Population:
             dark, gains = 0, rng.lognormal(0, rng.uniform(0.1, 0.4), count)
         typical = np.median([abs(each.peak) for each in kinds])
         gains = np.abs(gains) ** 0.15 if coherent else gains / typical
-        poses = _poses(rng, count, depth, width, half_length, coherent or packed or plain, theme.oval)
+        poses = _poses(rng, count, depth, width, half_length, coherent or packed or plain, theme)
         glows = not (dark or coherent or kind is profiles.rings or poses[0].lighting[0] < 1)
         particles = [kinds[row % len(kinds)] for row in range(count)]
         return cls(particles, gains, poses, width, arranged, depth, glows)
@@ -178,13 +178,13 @@ def _poses(
     width: float,
     half_length: float,
     round_only: bool,
-    oval: bool,
+    theme: Theme,
 ) -> list[Pose]:
     rank = len(depth)
     stretch: Any = rng.choice(
         [0.01, 0.06, 0.17, 0.28], p=(0.8, 0.2, 0, 0) if round_only else (0.57, 0.22, 0.15, 0.06)
     )
-    stretch = rng.uniform(0.15, 0.4) if oval else stretch
+    stretch = rng.uniform(0.15, 0.4) if theme.oval else stretch
     shared = np.exp(rng.normal(0, 0.15 * (rng.random() < 0.12), rank))
     # Lit from one side, and now and then from there alone, as in DIC.
     relief = rank == 2 and not round_only and rng.random() < 0.04
@@ -204,6 +204,7 @@ def _poses(
             bend, slant, lumps = rng.normal(
                 0, (curvature / max(half, 3), unevenness / max(half, 3), 0.7 * unevenness)
             ).tolist()
+            lumps -= rng.uniform(0, 0.35) if theme.pinched else 0
             poses.append(Pose(turn * depth, half, bend, (lighting[0], lighting[1] + slant), lumps=lumps))
         else:
             poses.append(

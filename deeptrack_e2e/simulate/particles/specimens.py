@@ -18,7 +18,7 @@ _CELL_WIDTH = 40
 
 
 def bodies(rng: Rng, shape: Shape, depth: np.ndarray, sharp: bool = False, rough: bool = False) -> np.ndarray:
-    """Cells, nuclei or a glow, from 0 outside to about 1 inside. Only the first two are `sharp` or `rough`."""
+    """Cells, nuclei or a glow, from 0 outside to about 1 inside. A glow is not `sharp` or `rough`."""
     kind = rng.choice(3, p=(0.25, 0.75, 0) if sharp else (0.4, 0.35, 0.25))
     bumps = (
         random_field(rng, shape, rng.uniform(1.5, 7) / depth) * log_uniform(rng, 0.08, 0.7) if rough else 0

@@ -16,6 +16,7 @@ class Theme:
     Attributes:
         clean: That there is nothing but objects and noise, which is the commonest and teaches precision.
         empty: That there are no objects.
+        pinched: Whether rods are dim in the middle, as they are before they divide.
         looks: The shares of spots, fluorescent points, beads, discs, rings and Mie spheres.
         spots: That the objects are Gaussian spots whatever the `looks`, and `small`, that spots are narrow.
         varied: Whether their widths differ widely.
@@ -33,6 +34,7 @@ class Theme:
     clean: float = 0.25
     empty: float = 0
     rods: float = 0
+    pinched: bool = False
     packed: float = 0
     looks: tuple[float, ...] | None = None
     spots: float = 0
@@ -62,6 +64,7 @@ THEMES = {
     "crowd": Theme(clean=1, spots=1, hard=0, crowding=1.4),
     "varied": replace(_CLEAR, spots=1, widths=(1.3, 2.6), varied=True, signs=(0.45, 0.5, 0.05), hard=0),
     "rods": Theme(rods=1),
+    "dividing": Theme(clean=0.1, rods=1, pinched=True, widths=(1.2, 3), signs=(0.85, 0, 0.15)),
     "rings": Theme(clean=0.8, looks=(0, 0.25, 0.1, 0, 0.25, 0.4), crowding=1.2),
     # Colloids that touch, in a dyed liquid too.
     "spheres": Theme(
