@@ -73,6 +73,15 @@ def test_spots_are_found_inside_brighter_nuclei_with_their_own_contrast(diameter
     assert np.median(tracks.columns["background"]) == pytest.approx(305, rel=0.02)
 
 
+def test_nuclei_that_fill_the_frame_are_not_tracked_beside_their_spots(draw):
+    rng, centres = np.random.default_rng(7), 85 * (np.indices((3, 3)).reshape(2, -1).T + 0.5)
+    inside = cKDTree(centres).query(np.moveaxis(np.indices((256, 256)), 0, -1))[0] < 36
+    paths = np.tile((centres[:, None] + [[0, 0], [-17, 4], [15, -9], [6, 18]]).reshape(-1, 2), (4, 1, 1))
+    spots = draw(paths[:1], (256, 256), 1.5, 100) - 100
+    tracks = track(rng.poisson(20 + 300 * gaussian_filter(1.0 * inside, 1.5) + spots, (4, 256, 256)))
+    assert link_f1(tracks, paths) > 0.97
+
+
 def test_nuclei_are_tracked_if_they_are_empty_or_their_size_is_given(light):
     rng, still = np.random.default_rng(4), np.tile(CENTRES, (FRAMES, 1, 1))
     assert link_f1(track(rng.poisson(5 + 300 * NUCLEI + 0 * light)), still) == 1
@@ -122,6 +131,15 @@ def test_a_compressed_movie_keeps_its_links(codec, light, wandering, tmp_path):
         for frame in [*(av.VideoFrame.from_ndarray(frame, "gray") for frame in video), None]:
             movie.mux(stream.encode(frame))
     assert link_f1(track(tmp_path / "a.mp4"), wandering) > 0.95
+
+
+def test_the_vacancies_of_a_crystal_are_no_objects():
+    rng, (row, column) = np.random.default_rng(7), np.indices((15, 14)).reshape(2, -1)
+    sites = 11 * np.c_[row * 0.866, column + row % 2 / 2][rng.random(len(row)) > 0.06]
+    distance = cKDTree(sites).query(np.stack([ROWS, COLUMNS], axis=-1))[0]
+    found = track(rng.poisson(30 + 100 * expit(2 * (4.7 - distance)), (4, *SHAPE))).to_dataframe()
+    assert len(found) > 4 * 140
+    assert cKDTree(sites).query(found[["y", "x"]])[0].max() < 4
 
 
 @pytest.mark.parametrize(("spacing", "contrast"), [(9, 120), (22, 120), (14, -120)])

@@ -23,7 +23,7 @@ _WORTH_A_TRIAL = 4 * _PIXELS
 _DISAGREEMENT = 0.005
 # By rank, a share of a model's largest diameter that leaves room for objects larger than the typical one.
 _ROOMY = {2: 0.6, 3: 0.8}
-# Objects this many reduced pixels wide lose nothing by the reduction.
+# Objects this many reduced pixels wide are placed as well as before the reduction.
 _AMPLE = 5.0
 
 
@@ -63,7 +63,7 @@ def estimate(
         return (scale := sample.scale(factor, True)), sample.searched(network, scale)
 
     if sizes and larger is None:
-        larger = sizes.has_larger(reduction, len(sample.frames))
+        larger = sizes.has_larger(reduction, sample)
     seen = [searched(factor) for factor in [reduction, COARSER * reduction][: 1 + bool(larger)]]
     first, *coarser = (Level(scale, population_of(found)) for scale, found in seen)
     dim = not video.deep and len(video) > 2 and _are_dim(seen[0][1], reduction)
@@ -85,7 +85,7 @@ def _sized(sizes: Sizes, given: int | None, spec: ParticleSpec, sample: Sample) 
     reduction = given or spec.reduction or _reduction_for(diameter, spec, sample)
     # An object that two scales share may be found twice, so one that can hold both sizes is better.
     has_room = not (given or spec.reduction) and (diameter or 0) > _AMPLE * 2 * reduction
-    if has_room and sizes.has_larger(reduction, len(sample.frames)):
+    if has_room and sizes.keeps(reduction, 2 * reduction) and sizes.has_larger(reduction, sample):
         return sizes.diameter(2 * reduction) or diameter, 2 * reduction
     return diameter, reduction
 

@@ -21,11 +21,13 @@ COARSER = 4
 _CONFIDENT, _SUITED = 0.8, (2.0, 4.6)
 # A blur of smaller objects has about their light. A true object has far more than those that cross it.
 _EXPLAINED = 0.25
+# A gap among packed objects has the other sign, and about as much light around it as it lacks.
+_WALLED = 0.75
 # Reduced far enough, any shadow stands out from the noise. But its place is this vague, against its size.
 _VAGUE = 0.15
 # By rank, the part of a reduced frame that is searched.
 _SEARCHED = {2: (1024, 1024), 3: (64, 224, 224)}
-_MOST_COMPARED = 300
+_MOST, _MOST_COMPARED = 0.8, 300
 
 
 def default_network(rank: int) -> Network:
@@ -122,14 +124,22 @@ class Sizes:
         weight *= [trust[n] for n in factor[chosen].tolist()]
         return DIAMETERS_A_SIZE * float(np.quantile(size, 0.45, weights=weight, method="inverted_cdf"))
 
-    def has_larger(self, reduction: int, frames: int) -> bool:
+    def keeps(self, reduction: int, coarser: int) -> bool:
+        """Whether a coarser scale finds about as many objects."""
+        fine, coarse = (np.sum(self.objects["reduction"] == n) for n in (reduction, coarser))
+        return bool(coarse > _MOST * fine)
+
+    def has_larger(self, reduction: int, sample: Sample) -> bool:
         """Whether most frames have an object that is too large for a scale, and as clear as the others."""
         if COARSER * reduction not in self.found.keys() - self.with_bodies:
             return False
         fine = taken(self.objects, self.objects["reduction"] == reduction)
         large = larger_ones(self.found[COARSER * reduction], self.found[reduction], reduction)[0]
+        both = joined([fine, large | {"reduction": np.full(len(large["frame"]), COARSER * reduction)}])
+        if _are_bodies(both, sample).any():
+            return False
         least = 0.3 * np.median(fine["contrast"][:, 0]) if len(fine["frame"]) else 0
-        return 2 * len(np.unique(large["frame"][large["contrast"][:, 0] > least])) > frames
+        return 2 * len(np.unique(large["frame"][large["contrast"][:, 0] > least])) > len(sample.frames)
 
 
 def _trust(doubt: np.ndarray) -> float:
@@ -156,7 +166,9 @@ def larger_ones(coarse: Found, fine: Found, reduction: int) -> tuple[Found, Foun
         vaguer = (own < 1.7) & (size > 0.45) & (fine["uncertainty"][rows, 0] > coarse["uncertainty"][row, 0])
         found = (fine["count"][rows, 0] < 0.5) & ~vaguer
         is_whole = (found & (own < 0.6) & (size > 0.25)).any()
-        kept[row] = light[found & (own < 1.7)].sum() < _EXPLAINED and not is_whole
+        walls = found & (own < 3) & (fine["polarity"][rows, 0] * coarse["polarity"][row, 0] < 0)
+        is_gap = light[walls].sum() > _WALLED
+        kept[row] = light[found & (own < 1.7)].sum() < _EXPLAINED and not (is_whole or is_gap)
         replaced[rows] |= vaguer & kept[row]
     return taken(coarse, kept), taken(fine, ~replaced)
 
@@ -168,7 +180,7 @@ def _are_bodies(objects: Found, sample: Sample) -> np.ndarray:
     bodies = np.zeros(len(size), bool)
     for reduction in np.unique(objects["reduction"])[1:]:
         large = np.flatnonzero((objects["reduction"] == reduction) & (size > 4 * size.min()))
-        held = expected = 0.0
+        held = expected = share = 0.0
         for row in (compared := large[:: len(large) // _MOST_COMPARED + 1]):
             small = (
                 (objects["frame"] == objects["frame"][row])
@@ -176,9 +188,13 @@ def _are_bodies(objects: Found, sample: Sample) -> np.ndarray:
                 & (objects["reduction"] == objects["reduction"].min())
             )
             radius = 1.7 * size[row]
-            held += np.sum(np.linalg.norm(place[small] - place[row], axis=1) < radius)
+            inside = np.sum(np.linalg.norm(place[small] - place[row], axis=1) < radius)
+            held += inside
+            share += inside / max(small.sum(), 1) * np.sum(objects["frame"][large] == objects["frame"][row])
             expected += small.sum() * min(
                 np.pi * radius**2 * (4 * radius / 3 if len(sample.voxel) == 3 else 1) / room, 0.4
             )
-        bodies[large] = held > 1.5 * expected + len(compared)
+        # Where bodies fill the frame, chance puts nearly as many in them. But then none lie outside.
+        hold_all = share > _MOST * len(compared) and held > 2 * len(compared)
+        bodies[large] = hold_all or held > 1.5 * expected + len(compared)
     return bodies
