@@ -21,7 +21,7 @@ from deeptrack_e2e.training.video_samples import objects_in, read_runs, track_ru
 
 log = logging.getLogger("deeptrack_e2e")
 # Weights between the old and the new keep most of the gain and less of what was overlearned.
-_SHARES_OF_THE_CHANGE = (0.6, 1, 0)
+_SHARES_OF_THE_CHANGE = (0.6, 1)
 _END_COST = 2
 _PICTURE_SIDE = 80
 
@@ -73,11 +73,13 @@ def review(model: PointTracker, source: Any, picture: Path) -> None:
     def blended(share: float) -> tuple[float, list[Tracks], Continuity]:
         for weight, old, change in changes:
             weight.assign(old + share * change)
-        tracks = track_runs(runs, model, voxel) if share else first
+        tracks = track_runs(runs, model, voxel)
         return share, tracks, Continuity.of(tracks, voxel)
 
-    # Of equal ones, the first.
     share, tracks, now = max(map(blended, _SHARES_OF_THE_CHANGE), key=lambda each: each[2].gain_over(before))
+    # Counts vary by chance, and only a larger loss says that the training went wrong.
+    if now.gain_over(before) < -np.sqrt(before.ends):
+        share, tracks = 0, first
     for weight, old, change in changes:
         weight.assign(old + share * change)
     if share:
