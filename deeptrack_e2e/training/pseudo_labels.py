@@ -13,7 +13,7 @@ _BRIEF, _SURE = 0.25, 0.95
 _WITHIN = 0.9
 _MOSTLY = 0.8
 # Pairs so near must be this many times as common as chance would have them, or they are overlaps.
-_EXCESS = 2.5
+_EXCESS, _DEVIATIONS = 1.5, 5
 
 
 def pseudo_labels(tracks: Tracks, voxel: tuple[float, ...]) -> Tracks:
@@ -28,7 +28,8 @@ def _merged(tracks: Tracks, voxel: tuple[float, ...]) -> Tracks:
     places, length = position * voxel, np.bincount(particle)
     tree = FrameTree(frame, places, 4 * reach)
     near, around = (tree.nearest(frame, places, 40, far)[:, 1:] for far in (reach, 3 * reach))
-    if (near < len(frame)).sum() * 3 ** len(voxel) <= _EXCESS * (around < len(frame)).sum():
+    by_chance = np.sum(around < len(frame)) / 3 ** len(voxel)
+    if np.sum(near < len(frame)) <= _EXCESS * by_chance + _DEVIATIONS * np.sqrt(by_chance):
         return tracks
     beside = np.append(particle, 0)[nearest := near[:, 0]]
     pairs, together = np.unique(np.c_[particle, beside], axis=0, return_counts=True)
