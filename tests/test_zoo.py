@@ -62,7 +62,8 @@ def test_without_its_weights_a_model_finds_nothing(name, clip, paths):
     assert found_by(MVAETracker.from_config(trained.get_config())) < 0.1
 
 
-def test_a_recipe_of_particles_trains_each_course_once(monkeypatch):
+def test_a_recipe_of_particles_trains_each_course_once(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
     courses = [particle_training.Course((24, 24, 24), 2, 1, 12, 4, 0.01, fall, 0) for fall in (0, 1)]
     monkeypatch.setattr(particle_training, "_STEPS_AN_EPOCH", 3)
     monkeypatch.setitem(particle_recipes.COURSES, "particles-3d", courses[:1])
