@@ -220,8 +220,6 @@ class MVAETracker(PointTracker):
         reconstruction, residual = vae_loss(real["frames"], real["painted"], real["kl"], beta)
         self.residual_mean.update_state(residual)
         losses = {"vae": reconstruction}
-        if self.dream and not supervised:
-            losses |= self._dream_losses(real)
         if supervised:
             frames = self.fold(clips)[0]
             labels = ops.reshape(objects, (ops.shape(frames)[0], -1, objects.shape[-1]))
@@ -233,6 +231,8 @@ class MVAETracker(PointTracker):
                     unknown, lambda: self._dream_losses(real)["profile"], lambda: 0.0
                 )
             losses |= taught
+        elif self.dream:
+            losses |= self._dream_losses(real)
         return losses
 
     def _dream_losses(self, real: dict[str, Tensor]) -> dict[str, Tensor]:

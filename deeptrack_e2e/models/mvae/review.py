@@ -70,18 +70,20 @@ def review(model: PointTracker, source: Any, picture: Path) -> None:
     first = track_runs(runs, start, voxel)
     before = Continuity.of(first, voxel)
 
-    def blended(share: float) -> tuple[float, list[Tracks], Continuity]:
+    def blend(share: float) -> None:
         for weight, old, change in changes:
             weight.assign(old + share * change)
-        tracks = track_runs(runs, model, voxel)
-        return share, tracks, Continuity.of(tracks, voxel)
 
-    share, tracks, now = max(map(blended, _SHARES_OF_THE_CHANGE), key=lambda each: each[2].gain_over(before))
+    trials = []
+    for share in _SHARES_OF_THE_CHANGE:
+        blend(share)
+        tracks = track_runs(runs, model, voxel)
+        trials.append((share, tracks, Continuity.of(tracks, voxel)))
+    share, tracks, now = max(trials, key=lambda trial: trial[2].gain_over(before))
     # Counts vary by chance, and only a larger loss says that the training went wrong.
     if now.gain_over(before) < -np.sqrt(before.ends):
         share, tracks = 0, first
-    for weight, old, change in changes:
-        weight.assign(old + share * change)
+    blend(share)
     if share:
         log.info(
             f"Links went from {before.links} to {now.links}, loose ends from {before.ends} to {now.ends}."
