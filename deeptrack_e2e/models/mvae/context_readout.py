@@ -12,6 +12,7 @@ from deeptrack_e2e.models.mvae.readout import HYPOTHESES, hypotheses_of, unit_rm
 
 # By rank, the radii of the glimpses: at full and at half resolution, and of the peaks or the context.
 _RADII = {2: (6, 7, 3), 3: (3, 3, 2)}
+_SLIM_RADII = 5, 4, 2
 
 
 @register
@@ -31,6 +32,7 @@ class ContextReadout(keras.layers.Layer):
         width: The width of the dense layers.
         depth: The number of residual blocks.
         rank: 2 for frames, 3 for volumes.
+        slim: Whether it takes smaller glimpses, and none of the neighbouring frames.
     """
 
     def __init__(
@@ -40,13 +42,17 @@ class ContextReadout(keras.layers.Layer):
         width: int = 192,
         depth: int = 4,
         rank: int = 2,
+        slim: bool = False,
         **kwargs: Any,
     ):
         super().__init__(**kwargs)
-        self.latent_dim, self.rank, self.radii = latent_dim, rank, _RADII[rank]
+        self.latent_dim, self.rank, self.radii = latent_dim, rank, _SLIM_RADII if slim else _RADII[rank]
+        self.sees_context = rank == 2 and not slim
         fine, coarse, small = (2 * radius + 1 for radius in self.radii)
         self.project = dense((fine + 1) ** rank + coarse**rank + small**rank + 4, width)
-        self.surroundings = dense(channels + (small**rank + 2) * (rank == 2) + 4 * rank + 1, width, gain=0.5)
+        self.surroundings = dense(
+            channels + (small**rank + 2) * self.sees_context + 4 * rank + 1, width, gain=0.5
+        )
         self.conditions = [dense(TRAITS + 1, 2 * width, gain=0.5) for _ in range(depth)]
         self.expand = [dense(width, 2 * width) for _ in range(depth)]
         self.contract = [dense(width, width, gain=0.3) for _ in range(depth)]
@@ -84,11 +90,8 @@ class ContextReadout(keras.layers.Layer):
             ops.reshape(within, (-1, 4 * self.rank)),
             4 * gather_cells(strength, blocks) - 2,
         ]
-        if self.rank == 2:
-            window = (
-                ops.expand_dims(0 * peaks, -1) if context is None else gather_windows(context, blocks, small)
-            )
-            seen, _, scale = self._glimpse(window)
+        if self.sees_context:
+            seen, _, scale = self._glimpse(gather_windows(context, blocks, small))
             around += [seen, ops.log(scale), ops.tanh(ops.sum(ops.abs(seen), axis=1, keepdims=True))]
         return {
             "own": self.project(ops.concatenate(own + levels, axis=1)) + self.edges(blank),

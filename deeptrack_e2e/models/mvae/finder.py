@@ -20,25 +20,25 @@ class PyramidFinder(keras.layers.Layer):
 
     Args:
         keywords: Those of an `MVAETracker`.
+        encoder: One to use in place of its own, and so is `readout`.
     """
 
-    def __init__(self, keywords: dict[str, Any], **kwargs: Any):
+    def __init__(
+        self,
+        keywords: dict[str, Any],
+        encoder: SlimEncoder | None = None,
+        readout: ContextReadout | None = None,
+        **kwargs: Any,
+    ):
         super().__init__(**kwargs)
         rank, widths = len(keywords["input_shape"]) - 2, tuple(keywords["conv_layers_dimensions"])
         sizes = keywords["readout_width"], keywords["readout_depth"]
-        self.encoder, self.selection = PyramidEncoder(widths, rank, keywords["padding"]), Peaks()
-        self.readout = ContextReadout(keywords["latent_dim"], widths[1], *sizes, rank)
+        self.encoder, self.selection = encoder or PyramidEncoder(widths, rank, keywords["padding"]), Peaks()
+        self.readout = readout or ContextReadout(keywords["latent_dim"], widths[1], *sizes, rank)
         self.built = True
 
-    def call(
-        self,
-        frames: Tensor,
-        clip: Tensor,
-        context: Tensor = None,
-        unaided_every: int = 0,
-        slim: SlimEncoder | None = None,
-    ) -> dict:
-        clues = self.clues(frames, context, slim)
+    def call(self, frames: Tensor, clip: Tensor, context: Tensor = None, unaided_every: int = 0) -> dict:
+        clues = self.clues(frames, context)
         unaided = self.read(clues, ops.zeros((1, TRAITS + 1)))
         owner = ops.take(clip, clues["frame"])
         sums = ops.segment_sum(unaided["evidence"], owner, ops.shape(clip)[0])
@@ -62,14 +62,14 @@ class PyramidFinder(keras.layers.Layer):
         indices = {"frame": (None,), "blocks": (None, 1 + rank)}
         return found | {name: keras.KerasTensor(shape, "int32") for name, shape in indices.items()}
 
-    def clues(self, frames: Tensor, context: Tensor, slim: SlimEncoder | None = None) -> dict[str, Tensor]:
-        """What doesn't depend on the population. A `slim` encoder replaces its own, and has no context."""
+    def clues(self, frames: Tensor, context: Tensor = None) -> dict[str, Tensor]:
+        """What doesn't depend on the population."""
         encoder = self.encoder
         frames = padded_to(frames, encoder.multiple, encoder.padding, encoder.rank)
-        if encoder.rank == 2 and slim is None:
+        if self.readout.sees_context:
             halved = ops.zeros_like(frames[:, ::2, ::2]) if context is None else context
             context = padded_to(halved, encoder.multiple // 2, encoder.padding)
-        features, logits = encoder(frames, context) if slim is None else slim(frames)
+        features, logits = encoder(frames, context)
         blocks, strength = self.selection(logits)
         clues = self.readout.clues(frames, context, features, strength, blocks)
         return clues | {"frame": blocks[:, 0], "blocks": blocks, "logits": logits}
@@ -84,3 +84,17 @@ class PyramidFinder(keras.layers.Layer):
             "centre": clues["centre"],
             "weight": ops.ones_like(sure[:, 0]),
         }
+
+
+def slim_layers(keywords: dict[str, Any]) -> tuple[SlimEncoder | None, ContextReadout | None]:
+    """The slim encoder and the slim readout, if the keywords of an `MVAETracker` ask for them."""
+    channels, latent = keywords["conv_layers_dimensions"][1], keywords["latent_dim"]
+    return (
+        SlimEncoder(channels, keywords["padding"]) if keywords["slim_encoder"] else None,
+        ContextReadout(latent, channels, 128, 3, slim=True) if keywords["slim_readout"] else None,
+    )
+
+
+def slim_finder(owner: Any, keywords: dict[str, Any]) -> PyramidFinder:
+    """A finder of a model's slim layers. Without a slim readout, it shares the full one."""
+    return PyramidFinder(keywords, owner.slim_encoder, owner.slim_readout or owner.finder.readout)

@@ -18,10 +18,9 @@ from deeptrack_e2e.models.mvae.decoders import (
     redrawing_layers,
 )
 from deeptrack_e2e.models.mvae.encoder import GridEncoder, Screen
-from deeptrack_e2e.models.mvae.finder import PyramidFinder
+from deeptrack_e2e.models.mvae.finder import PyramidFinder, slim_finder, slim_layers
 from deeptrack_e2e.models.mvae.folding import FoldTime, UnfoldTime
 from deeptrack_e2e.models.mvae.losses import grid_loss, object_losses, peak_loss, screen_loss, vae_loss
-from deeptrack_e2e.models.mvae.pyramid import SlimEncoder
 from deeptrack_e2e.models.mvae.readout import CellReadout, GlimpseReadout
 from deeptrack_e2e.models.mvae.sampling import Sampling
 from deeptrack_e2e.models.mvae.selection import TopKL
@@ -65,6 +64,7 @@ class MVAETracker(PointTracker):
         screen: Whether a `Screen` is trained too, which makes tracking a quarter faster with zero padding.
         encoder: "grid" as published, or "pyramid" as in `particles`, which needs labels to start from.
         slim_encoder: Whether a pyramid of frames also has a `SlimEncoder`. Only the zoo's recipe trains it.
+        slim_readout: Whether that has a small readout of its own, which the recipe trains last.
         learning_rate: The peak rate of the optimiser.
         **kwargs: `reduction` and `diameter_range` as for `PointTracker`, and Keras's `name`.
     """
@@ -94,6 +94,7 @@ class MVAETracker(PointTracker):
         screen: bool = False,
         encoder: str = "grid",
         slim_encoder: bool = False,
+        slim_readout: bool = False,
         **kwargs: Any,
     ):
         keywords = {
@@ -119,7 +120,7 @@ class MVAETracker(PointTracker):
         clips = keras.Input(tuple(input_shape), name="clips")
         super().__init__(clips, self.unfold(self.explain(clips)["painted"], clips), keywords, **kwargs)
         self.screen = Screen(channels) if screen else None
-        self.slim_encoder = SlimEncoder(channels, padding) if slim_encoder else None
+        self.slim_encoder, self.slim_readout = slim_layers(keywords)
         self.beta, self.dream, self.warmup_steps = beta, dream, warmup_steps
         self.dream_seeds = keras.random.SeedGenerator()
         self.residual_mean = keras.metrics.Mean("residual")
@@ -162,17 +163,20 @@ class MVAETracker(PointTracker):
     def graphs(self) -> Graphs:
         graphs = super().graphs()
         if self.slim_encoder is not None:
-            graphs[SLIM_GRAPH] = partial(self.detect, slim=self.slim_encoder), graphs["detect"][1][:2]
+            finder = slim_finder(self, self.keywords)
+            graphs[SLIM_GRAPH] = partial(self.detect, finder=finder), graphs["detect"][1][:2]
         return graphs
 
-    def detect(self, frames: Tensor, *given: Tensor, slim: SlimEncoder | None = None) -> dict[str, Tensor]:
+    def detect(
+        self, frames: Tensor, *given: Tensor, finder: PyramidFinder | None = None
+    ) -> dict[str, Tensor]:
         if self.finder is None:
             features, posterior, votes, cells = self._selected(frames)
             hypotheses = self.readout(frames, features, posterior, votes, cells)
             found = {"frame": cells[:, 0]}
         else:
-            population, context = (*given, None)[:2]
-            hypotheses = self.finder.read(self.finder.clues(frames, context, slim=slim), population)
+            finder = finder or self.finder
+            hypotheses = finder.read(finder.clues(frames, *given[1:]), given[0])
             found = {name: hypotheses[name] for name in ("frame", "evidence")}
         mean, profile, rank = hypotheses["mean"], hypotheses["profile"], self.rank
         found |= {
@@ -266,5 +270,7 @@ def _check(keywords: dict[str, Any]) -> None:
         raise InputError(f"input_shape must be (T, H, W, 1), or (T, D, H, W, 1) for a pyramid; got {shape}")
     if keywords["slim_encoder"] and not (is_pyramid and len(shape) == 4):
         raise InputError("slim_encoder is for a pyramid of frames")
+    if keywords["slim_readout"] and not keywords["slim_encoder"]:
+        raise InputError("slim_readout needs slim_encoder")
     if len(keywords["conv_layers_dimensions"]) < 3 - is_pyramid:
         raise InputError(f"conv_layers_dimensions needs at least {'two' if is_pyramid else 'three'} widths")

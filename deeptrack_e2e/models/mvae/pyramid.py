@@ -79,6 +79,8 @@ class PyramidEncoder(keras.layers.Layer):
 class SlimEncoder(keras.layers.Layer):
     """Stands in for a `PyramidEncoder` of frames at a quarter of the work, where objects are clear.
 
+    It ignores the context.
+
     Args:
         channels: The width of that encoder's features.
         padding: "zero" or "toroidal".
@@ -86,6 +88,7 @@ class SlimEncoder(keras.layers.Layer):
 
     def __init__(self, channels: int = 32, padding: str = "zero", **kwargs: Any):
         super().__init__(**kwargs)
+        self.rank, self.padding, self.multiple = 2, padding, 16
         convolution = partial(Convolution, padding=padding)
         self.stem, self.down = convolution(1, _HEAD_WIDTH, 8, 4), convolution(_HEAD_WIDTH, channels, 3, 2)
         self.describe = Convolution(channels, channels, 1)
@@ -93,7 +96,7 @@ class SlimEncoder(keras.layers.Layer):
         self.mix, self.head = convolution(_HEAD_WIDTH, _HEAD_WIDTH), Convolution(_HEAD_WIDTH, 4, 1, gain=0.1)
         self.built = True
 
-    def call(self, frames: Tensor) -> tuple[Tensor, Tensor]:
+    def call(self, frames: Tensor, context: Tensor | None = None) -> tuple[Tensor, Tensor]:
         pixels = ops.squeeze(frames, -1)
         fine = ops.relu(self.stem(ops.expand_dims(pixels / ops.sqrt(8.0 + ops.abs(pixels)), -1)))
         coarse = ops.relu(self.down(fine))

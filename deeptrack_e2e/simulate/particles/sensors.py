@@ -117,7 +117,7 @@ def stored(
 
 def _movie(rng: np.random.Generator, frames: np.ndarray, contrast: float, earlier: np.ndarray) -> np.ndarray:
     """After a stay in an MPEG-4 or H.264 file."""
-    levels_a_unit = min(log_uniform(rng, 16, 200) / contrast, 235 / np.ptp(frames))
+    levels_a_unit = min(log_uniform(rng, 16, 200) / contrast, 235 / (np.ptp(frames) or 1e-9))
     # A step of a few times the noise leaves some of it, in blotches. Objects must stay in sight.
     step = rng.uniform(1.8, 6) if rng.random() < 0.55 else contrast * log_uniform(rng, 0.06, 0.6)
     step = float(np.clip(min(step, 1.2 * contrast) * levels_a_unit, 3, 50))
