@@ -7,6 +7,7 @@ import numpy as np
 
 # Noise-free and heavily compressed videos have no noise to measure, so their contrast sets the unit.
 MAX_CONTRAST = 250.0
+BLOCK = 8
 _SECOND_DIFFERENCE = np.array([1, -2, 1], "float32") / np.sqrt(6, dtype="float32")
 # The RMS of the smaller four fifths of a standard normal's values.
 _TRIMMED_RMS = 0.6616
@@ -24,20 +25,21 @@ def reduce(frame: np.ndarray, factor: int) -> np.ndarray:
     return cv2.resize(frame, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA)
 
 
-def flatten(frame: np.ndarray, reduction: int = 1, block: int = 8) -> np.ndarray:
+def flatten(frame: np.ndarray, reduction: int = 1, block: int = BLOCK) -> np.ndarray:
     """Reduce a frame and subtract its background, a median over five `block`s of reduced pixels each way."""
     frame = reduce(np.asarray(frame, "float32"), reduction)
     if frame.ndim > 2:
         return np.array([flatten(plane, 1, block) for plane in frame])
-    return frame - _regional_median(frame, block)
+    # Fresh memory costs more than the arithmetic, here and below.
+    return np.subtract(frame, background := _regional_median(frame, block), out=background)
 
 
 def local_noise(flat: np.ndarray, noise: float) -> np.ndarray:
     """Each pixel's unit of intensity: the video's `noise`, or that around it where that is clearly more."""
     if flat.ndim > 2:
         return np.array([local_noise(plane, noise) for plane in flat])
-    rough = np.abs(cv2.sepFilter2D(flat, -1, _SECOND_DIFFERENCE * _SURELY, _SECOND_DIFFERENCE))
-    return _regional_median(rough, 8, least=noise)
+    rough = cv2.sepFilter2D(flat, -1, _SECOND_DIFFERENCE * _SURELY, _SECOND_DIFFERENCE)
+    return _regional_median(np.abs(rough, out=rough), BLOCK, least=noise)
 
 
 def _regional_median(frame: np.ndarray, block: int, least: float = -np.inf) -> np.ndarray:

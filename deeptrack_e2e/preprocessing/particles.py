@@ -8,6 +8,7 @@ import numpy as np
 
 from deeptrack_e2e.preprocessing.holes import filled
 from deeptrack_e2e.preprocessing.normalisation import (
+    BLOCK,
     MAX_CONTRAST,
     flatten,
     local_noise,
@@ -16,6 +17,7 @@ from deeptrack_e2e.preprocessing.normalisation import (
 
 # A network that is shown the local noise has learned a wider range of contrast too.
 _WIDER_RANGE = 12
+_CAP = 4 * MAX_CONTRAST
 _PLANES = 5
 # The background and the local noise of a pixel depend on those this near.
 _REACH = 64
@@ -86,6 +88,11 @@ class Scale:
                 whole[first : first + _PLANES] = part[inner]
         return both[0], both[1]
 
+    def halved(self, frame: np.ndarray) -> np.ndarray:
+        """A frame at half the resolution that it is `shown` at, in units of the video's noise."""
+        flat = flatten(filled(frame, self.masked), 2 * self.reduction, BLOCK // 2) / np.float32(self.noise)
+        return flat.clip(-_CAP * _WIDER_RANGE, _CAP * _WIDER_RANGE)
+
     def _flat(self, frame: np.ndarray, box: Box) -> np.ndarray:
         raw = frame[
             tuple(slice(side.start * n, side.stop * n) for side, n in zip(box, self.factors, strict=True))
@@ -112,6 +119,6 @@ def noise_of(flat_frames: Sequence[np.ndarray], local: bool) -> float:
 def normalised(flat: np.ndarray, noise: float, local: bool) -> tuple[np.ndarray, np.ndarray]:
     """A flattened frame in units of the noise, with hot pixels capped, and each pixel's unit."""
     unit = local_noise(flat, noise) if local else np.broadcast_to(np.float32(noise), flat.shape)
-    cap = 4 * MAX_CONTRAST * (_WIDER_RANGE if local else 1)
+    cap = _CAP * (_WIDER_RANGE if local else 1)
     scaled = flat / unit
     return np.clip(scaled, -cap, cap, out=scaled), unit

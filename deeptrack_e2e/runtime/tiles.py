@@ -7,15 +7,15 @@ import numpy as np
 
 TILE = 1024
 # Beyond what changes any of our networks' results around a pixel, and a multiple of their strides.
-HALO = 96
+HALO, SLIM_HALO = 96, 32
 VOLUME_TILE, VOLUME_HALO = (96, 224, 224), 32
 _STRIDE = 32
 Box = tuple[slice, ...]
 
 
-def tiles(shape: Sequence[int], scale: float = 1) -> Iterator[tuple[Box, Box]]:
+def tiles(shape: Sequence[int], scale: float = 1, halo: int = HALO) -> Iterator[tuple[Box, Box]]:
     """Each tile, of about `scale` times the usual sides, with its halo, and the part that it answers for."""
-    sides, halo = (VOLUME_TILE, VOLUME_HALO) if len(shape) == 3 else ((TILE, TILE), HALO)
+    sides, halo = (VOLUME_TILE, VOLUME_HALO) if len(shape) == 3 else ((TILE, TILE), halo)
     for cuts in product(*(_cuts(n, scale * tile, halo) for n, tile in zip(shape, sides, strict=True))):
         yield tuple(box for box, _ in cuts), tuple(own for _, own in cuts)
 

@@ -9,7 +9,7 @@ import numpy as np
 from deeptrack_e2e.data.spec import SLIM_GRAPH, TRAITS, UNSURE_POPULATION, ParticleSpec
 from deeptrack_e2e.preprocessing.particles import Box, Scale
 from deeptrack_e2e.runtime.network import Graph, Network
-from deeptrack_e2e.runtime.tiles import tiles
+from deeptrack_e2e.runtime.tiles import HALO, SLIM_HALO, tiles
 
 Found = dict[str, np.ndarray]
 _COINCIDING_PAIR_SCORE, _DOUBT, _CERTAIN = 0.3, 0.15, 0.02
@@ -57,6 +57,7 @@ class Search:
     spec: ParticleSpec
     scale: Scale
     population: tuple[float, ...] = ()
+    slim: bool = False
 
     def __call__(
         self, frames: Sequence[np.ndarray], contexts: Sequence[np.ndarray] = (), only: Box | None = None
@@ -67,10 +68,11 @@ class Search:
         """
         shape, tile_scale = self.scale.shape_of(frames[0].shape), self.spec.tile_scale
         count = max(1, int(_PIXELS_A_RUN * min(tile_scale, 1) ** 2) // math.prod(shape))
+        halo = SLIM_HALO if self.slim else HALO
         found = joined(
             self._in_tile(frames[first : first + count], contexts[first : first + count], first, *boxes)
             for first in range(0, len(frames), count)
-            for boxes in ([(only, only)] if only else tiles(shape, tile_scale))
+            for boxes in ([(only, only)] if only else tiles(shape, tile_scale, halo))
         )
         found["position"] = self.scale.to_video(found["position"])
         return found | {name: found[name] * self.scale.reduction for name in ("size", "uncertainty")}
@@ -80,9 +82,12 @@ class Search:
     ) -> Found:
         pixels, units = zip(*(self.scale.shown(frame, box) for frame in frames), strict=True)
         halved = tuple(slice(side.start // 2, (side.stop + 1) // 2) for side in box)
-        context = np.array([each[halved] for each in contexts])[..., None] if len(contexts) else None
+        pairs, noise = zip(contexts, units, strict=False), np.float32(self.scale.noise)
+        context = np.array([each[halved] * (noise / unit[::2, ::2]) for each, unit in pairs])[..., None]
         shown = np.ascontiguousarray(pixels[0][None] if len(pixels) == 1 else pixels)[..., None]
-        found = self.detect(*graph_inputs(shown, self.spec, self.population, context))
+        found = self.detect(
+            *graph_inputs(shown, self.spec, self.population, context if len(context) else None)
+        )
         found |= {name: np.clip(found[name], *_SANE) for name in ("size", "contrast")}
         frame, corner = found["frame"].astype(int), np.array([side.start for side in box])
         pixel = np.clip(

@@ -23,7 +23,6 @@ from deeptrack_e2e.detection.particles.photometry import measure_intensity
 from deeptrack_e2e.detection.particles.significance import significant
 from deeptrack_e2e.detection.particles.size import DIAMETERS_A_SIZE, larger_ones
 from deeptrack_e2e.preprocessing.neighbours import contexts
-from deeptrack_e2e.preprocessing.normalisation import reduce
 from deeptrack_e2e.runtime.network import Graph, Network
 
 # Weak candidates go to the linker too, which keeps those that continue a track.
@@ -41,7 +40,7 @@ class ParticleSettings(DetectorSettings):
     Attributes:
         reduction: The factor by which frames are reduced, and `noise`, that of reduced frames.
         larger_objects: Whether those too large for that scale are sought at a coarser one.
-        slim_encoder: Whether the model's slim encoder is used, having agreed with the full one in a sample.
+        slim_encoder: Whether the model's slim layers are used, having agreed with the full ones in a sample.
         polarity: As given, or else as that of the clear objects once they are `refitted`.
         chance_tracks: Noise gives about this many tracks in the video, times exp(-evidence).
     """
@@ -132,12 +131,12 @@ class ParticleDetector:
     def _found(self, frames: Frames, settings: ParticleSettings) -> Found:
         spec = self.network.spec
         search, *coarser = (
-            Search(self._graph(level), spec, level.scale, level.population) for level in settings.levels
+            Search(self._graph(level), spec, level.scale, level.population, level.slim)
+            for level in settings.levels
         )
         every, around = [*frames.before, *frames.images, *frames.after], []
         if settings.neighbours and len(every) > 1:
-            halved = [reduce(search.scale.shown(frame)[0], 2) for frame in every]
-            around = contexts(halved)[len(frames.before) :]
+            around = contexts([search.scale.halved(frame) for frame in every])[len(frames.before) :]
         found = search(frames.images, around[: len(frames.images)])
         for other in coarser:
             found = joined(larger_ones(other(frames.images), found, settings.reduction))

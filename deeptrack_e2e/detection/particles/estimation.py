@@ -1,7 +1,7 @@
 """What is estimated once for a video, from a few of its frames: the scales to search, and what they hold."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -21,6 +21,8 @@ _DIM = 12.0
 # In fewer pixels, trying the slim encoder would cost most of what it saves.
 _WORTH_A_TRIAL = 4 * _PIXELS
 _DISAGREEMENT = 0.005
+# In units of the uncertainty. Two estimates that are each within 8% of the best possible are this far apart.
+_TYPICAL_OFFSET = 0.7
 # By rank, a share of a model's largest diameter that leaves room for objects larger than the typical one.
 _ROOMY = {2: 0.6, 3: 0.8}
 # Objects this many reduced pixels wide are placed as well as before the reduction.
@@ -69,7 +71,8 @@ def estimate(
     dim = not video.deep and len(video) > 2 and _are_dim(seen[0][1], reduction)
     is_long = len(video) * math.prod(first.scale.shape_of(video.shape)) > _WORTH_A_TRIAL
     if SLIM_GRAPH in network.graphs and is_long and not dim:
-        first = replace(first, slim=_agree(seen[0][1], sample.searched(network, first.scale, slim=True)))
+        trial = sample.searched(network, first.scale, slim=True)
+        first = Level(first.scale, population_of(trial), True) if _agree(seen[0][1], trial) else first
     return Estimate(diameter, (first, *coarser), dim)
 
 
@@ -105,24 +108,29 @@ def _are_dim(found: Found, reduction: int) -> bool:
     return bool(len(ratio) > found["frame"].max(initial=0) and np.quantile(ratio, 0.2) < _DIM)
 
 
-def _agree(one: Found, other: Found) -> bool:
-    """Whether each has, however doubtfully, nearly all the objects that the other is sure of."""
+def _agree(full: Found, slim: Found) -> bool:
+    """Whether each has, however doubtfully, nearly all that the other is sure of, and in the same places."""
 
-    def points(found: Found, least: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def points(found: Found, least: float) -> Found:
         score = hypothesis_scores(found)
         score[:, 0] -= score[:, 1]
         chosen = np.nonzero(score > least)
-        return found["frame"][chosen[0]], found["position"][chosen], found["size"][chosen]
+        each = {name: found[name][chosen] for name in ("position", "size", "uncertainty")}
+        return each | {"frame": found["frame"][chosen[0]]}
 
-    lacking = total = 0
-    for first, second in ((one, other), (other, one)):
-        (frame, sure, size), (frames, possible, _) = points(first, 0.8), points(second, 0.2)
-        nearest = FrameTree(frames, possible).nearest(frame, sure, 1)[:, 0]
-        offset = np.pad(possible, [(0, 1), (0, 0)], constant_values=np.inf)[nearest] - sure
-        lacking += np.sum(np.linalg.norm(offset, axis=1) > size / 2)
-        total += len(sure)
+    def offsets(sure: Found, other: Found) -> np.ndarray:
+        other = points(other, 0.2)
+        nearest = FrameTree(other["frame"], other["position"]).nearest(sure["frame"], sure["position"], 1)
+        places = np.pad(other["position"], [(0, 1), (0, 0)], constant_values=np.inf)
+        return np.linalg.norm(places[nearest[:, 0]] - sure["position"], axis=1)
+
+    sure, claimed = points(full, 0.8), points(slim, 0.8)
+    apart = offsets(sure, slim)
+    lacking = np.sum(apart > sure["size"] / 2) + np.sum(offsets(claimed, full) > claimed["size"] / 2)
     # With few objects, agreement says little.
-    return bool(lacking + 0.2 < _DISAGREEMENT * total)
+    if lacking + 0.2 >= _DISAGREEMENT * (len(apart) + len(claimed["size"])):
+        return False
+    return bool(np.median(apart / sure["uncertainty"]) < _TYPICAL_OFFSET)
 
 
 def _reduction_for(diameter: float | None, spec: ParticleSpec, sample: Sample) -> int:

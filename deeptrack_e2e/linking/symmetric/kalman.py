@@ -1,7 +1,6 @@
 """The baseline of the time-symmetric paper: a constant-velocity Kalman filter on centroids."""
 
 import numpy as np
-from scipy.spatial import cKDTree
 
 from deeptrack_e2e.data.neighbours import by_frame
 from deeptrack_e2e.linking.assignment import match
@@ -18,6 +17,8 @@ def kalman_links(
 
     `agility` is the variance of a frame's change in velocity over that of a measured position.
     """
+    from scipy.spatial import cKDTree  # Tracking particles need not wait for it.
+
     last, state, covariance = np.empty(0, int), np.empty((0, 2, position.shape[1])), np.empty((0, 2, 2))
     links, now = [(last, last, np.empty(0))], None
     for time, seen in by_frame(frame, rows):
