@@ -255,6 +255,8 @@ def arithmetic(folder: Path) -> Rows:
     from threadpoolctl import threadpool_limits
 
     from deeptrack_e2e.api.networks import load_network
+    from deeptrack_e2e.data.spec import SLIM_GRAPH
+    from deeptrack_e2e.detection.particles.candidates import graph_inputs
     from deeptrack_e2e.training.samples import prepare
 
     yield ["On one core", "ms", "GFLOP/s", "Share of a large matrix product's"]
@@ -264,20 +266,22 @@ def arithmetic(folder: Path) -> Rows:
     peak = 2 * 2048**3 / best / 1e9
     yield ["A product of 2048 x 2048 matrices", 1e3 * best, peak, 1.0]
     frame = prepare(SpotVideo(1, (512, 512), 200, seed=0).resolve()[0])[0]
-    for name, part in (("particles", "detect"), ("yeast", "segment")):
+    for name, part in (("particles", "detect"), ("particles", SLIM_GRAPH), ("yeast", "segment")):
         network = load_network(name)
         graph = onnx.load_from_string(ZipFile(io.BytesIO(network.exported())).read(f"{part}.onnx"))
+        given = [frame] if name == "yeast" else graph_inputs(frame, network.spec)[: len(graph.graph.input)]
         kernels = {weights.name: weights.dims for weights in graph.graph.initializer}
         products = [n for n in graph.graph.node if n.op_type in ("Conv", "MatMul") and n.input[1] in kernels]
         graph.graph.output.extend(onnx.ValueInfoProto(name=node.output[0]) for node in products)
         session = onnxruntime.InferenceSession(graph.SerializeToString())
-        outputs = session.run([node.output[0] for node in products], {"frames": frame})
+        feed = {end.name: array for end, array in zip(graph.graph.input, given, strict=True)}
+        outputs = session.run([node.output[0] for node in products], feed)
         work = sum(
             2 * o.size / o.shape[1] * np.prod(kernels[n.input[1]])
             for n, o in zip(products, outputs, strict=True)
         )
-        best = min(seconds_of(lambda: network.graphs[part](frame)) for _ in range(30))  # noqa: B023
-        yield [f"`{name}` on 512 x 512", 1e3 * best, work / best / 1e9, work / best / 1e9 / peak]
+        best = min(seconds_of(partial(network.graphs[part], *given)) for _ in range(30))
+        yield [f"`{name}`, `{part}`, 512 x 512", 1e3 * best, work / best / 1e9, work / best / 1e9 / peak]
 
 
 if __name__ == "__main__":

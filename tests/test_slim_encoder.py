@@ -1,4 +1,4 @@
-"""The faster encoder of long, clear videos."""
+"""The faster layers of long, clear videos."""
 
 import numpy as np
 import pytest
@@ -6,7 +6,10 @@ import pytest
 from deeptrack_e2e import load, track
 from deeptrack_e2e.detection.particles import estimation
 from deeptrack_e2e.metrics import gated_metrics
+from deeptrack_e2e.models import MVAETracker
+from deeptrack_e2e.runtime import tiles
 from deeptrack_e2e.simulate import SpotVideo
+from deeptrack_e2e.zoo.particle_training import weights_of
 
 
 @pytest.fixture
@@ -43,3 +46,33 @@ def test_it_is_not_used_for_dim_objects_or_none(draw):
     dim = SpotVideo(12, (192, 192), 25, contrast=2.5, seed=3).resolve()[0]
     assert not track(dim).settings["slim_encoder"]
     assert not track(draw(np.tile([20.0, 30.0], (8, 1, 1)))).settings["slim_encoder"]
+
+
+@pytest.mark.usefixtures("as_if_long")
+def test_it_is_not_used_if_it_finds_the_objects_and_misplaces_them(spots):
+    model = load("particles")
+    model.slim_readout.head.bias.assign(model.slim_readout.head.bias + 0.2 * (np.arange(81) == 0))
+    assert not model.track(spots[0]).settings["slim_encoder"]
+
+
+@pytest.mark.usefixtures("as_if_long")
+def test_its_narrower_halo_gives_the_results_of_the_whole(spots, monkeypatch):
+    whole = track(spots[0])
+    monkeypatch.setattr(tiles, "TILE", 64)
+    tiled = track(spots[0])
+    assert tiled.settings["slim_encoder"]
+    for name in ("particle", "y", "x", "score"):
+        np.testing.assert_allclose(tiled.columns[name], whole.columns[name], atol=1e-3)
+
+
+@pytest.mark.usefixtures("as_if_long")
+def test_a_saved_model_without_a_slim_readout_shares_the_full_one(spots):
+    trained = load("particles")
+    config = trained.get_config()
+    del config["slim_readout"]
+    model = MVAETracker.from_config(config)
+    for weight, value in zip(weights_of(model), weights_of(trained), strict=False):
+        weight.assign(value)
+    tracks = model.track(spots[0])
+    assert tracks.settings["slim_encoder"]
+    assert gated_metrics(tracks, spots[1])["link_f1"] > 0.95

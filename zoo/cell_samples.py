@@ -16,8 +16,7 @@ from deeptrack_e2e.preprocessing.rescaling import cell_diameter, resize, zoomed_
 from deeptrack_e2e.simulate import CellVideo, cultures, varied_cells, varied_yeast
 from deeptrack_e2e.simulate.cameras import dusty, in_relief, retaken, unevenly_stained
 from deeptrack_e2e.simulate.collage import overlaid
-from deeptrack_e2e.simulate.layouts import Rng
-from deeptrack_e2e.simulate.profiles import log_uniform
+from deeptrack_e2e.simulate.profiles import Rng, log_uniform
 
 DIAMETER = 24.0
 # How many samples each source gives. Those that are not simulated are folders of stills.

@@ -17,9 +17,9 @@ from deeptrack_e2e.preprocessing.particles import noise_of, normalised
 from deeptrack_e2e.preprocessing.rescaling import cell_diameter
 from deeptrack_e2e.simulate.particles import Clip, particle_clip
 from deeptrack_e2e.simulate.particles.populations import MOST
-from deeptrack_e2e.simulate.particles.specimens import Rng, Shape, Still
+from deeptrack_e2e.simulate.particles.specimens import Shape, Still
 from deeptrack_e2e.simulate.particles.themes import THEMES
-from deeptrack_e2e.simulate.profiles import log_uniform
+from deeptrack_e2e.simulate.profiles import Rng, log_uniform
 
 LENGTH = 2
 # How many images of each set of stills serve as backgrounds.

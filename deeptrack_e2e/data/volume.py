@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-type Block = tuple[slice, ...]
+type Box = tuple[slice, ...]
 
 
 class Volume(ABC):
@@ -16,7 +16,7 @@ class Volume(ABC):
     shape: tuple[int, ...]
 
     @abstractmethod
-    def read(self, block: Block) -> np.ndarray:
+    def read(self, block: Box) -> np.ndarray:
         """The voxels in three slices that aren't empty, lie inside the volume and have no step."""
 
     @property

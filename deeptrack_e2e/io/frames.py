@@ -12,7 +12,7 @@ from typing import Any, Self, cast
 import numpy as np
 
 from deeptrack_e2e.data.video import Video
-from deeptrack_e2e.data.volume import Block
+from deeptrack_e2e.data.volume import Box
 from deeptrack_e2e.errors import InputError
 from deeptrack_e2e.io.axes import Layout
 from deeptrack_e2e.io.selection import chosen_frames, chosen_region
@@ -41,7 +41,7 @@ class StackVideo(Video):
         self.name, self.whole_length = stack.name, length
         self._crop(*chosen_region(roi, stack.shape, stack.name))
 
-    def _crop(self, box: Block, region: np.ndarray | None) -> None:
+    def _crop(self, box: Box, region: np.ndarray | None) -> None:
         layout = self._layout
         slices = [] if layout.depth is None or layout.projection else [self._stack.sizes[layout.depth]]
         self.box, self.region = (*(slice(0, count) for count in slices), *box), region
@@ -129,7 +129,7 @@ class StackVideo(Video):
             np.ndarray, VideoVolume(self.shape, partial(self._block, *which), partial(self._sent, *which))
         )
 
-    def _block(self, index: int, channel: int | None, colour: int | None, block: Block) -> np.ndarray:
+    def _block(self, index: int, channel: int | None, colour: int | None, block: Box) -> np.ndarray:
         place, depth, number = self._place(index, channel), self._layout.depth, self.numbers[index]
         assert depth is not None
         in_file = tuple(
@@ -215,7 +215,7 @@ class LabelVideo(StackVideo):
         whole._crop(*chosen_region(None, self._stack.shape, self.name))
         return whole
 
-    def _block(self, index: int, channel: int | None, colour: int | None, block: Block) -> np.ndarray:
+    def _block(self, index: int, channel: int | None, colour: int | None, block: Box) -> np.ndarray:
         voxels = super()._block(index, channel, colour, block)
         return voxels.view(np.uint8) if voxels.dtype == bool else voxels
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from deeptrack_e2e.data.volume import Block, Volume
+from deeptrack_e2e.data.volume import Box, Volume
 
 
 @dataclass(frozen=True)
@@ -20,10 +20,10 @@ class VideoVolume(Volume):
     """
 
     shape: tuple[int, ...]
-    reader: Callable[[Block], np.ndarray]
+    reader: Callable[[Box], np.ndarray]
     portable: Callable[[], tuple[Any, ...] | None] = lambda: None
 
-    def read(self, block: Block) -> np.ndarray:
+    def read(self, block: Box) -> np.ndarray:
         return self.reader(block)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -40,5 +40,5 @@ class ArrayVolume(Volume):
     def shape(self) -> tuple[int, ...]:  # type: ignore[override]
         return self.array.shape
 
-    def read(self, block: Block) -> np.ndarray:
+    def read(self, block: Box) -> np.ndarray:
         return np.asarray(self.array[block])

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from deeptrack_e2e.data.volume import Box
 from deeptrack_e2e.preprocessing.holes import filled
 from deeptrack_e2e.preprocessing.normalisation import (
     BLOCK,
@@ -21,7 +22,6 @@ _CAP = 4 * MAX_CONTRAST
 _PLANES = 5
 # The background and the local noise of a pixel depend on those this near.
 _REACH = 64
-type Box = tuple[slice, ...]
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,13 @@ from itertools import pairwise, product
 
 import numpy as np
 
+from deeptrack_e2e.data.volume import Box
+
 TILE = 1024
 # Beyond what changes any of our networks' results around a pixel, and a multiple of their strides.
 HALO, SLIM_HALO = 96, 32
 VOLUME_TILE, VOLUME_HALO = (96, 224, 224), 32
 _STRIDE = 32
-Box = tuple[slice, ...]
 
 
 def tiles(shape: Sequence[int], scale: float = 1, halo: int = HALO) -> Iterator[tuple[Box, Box]]:

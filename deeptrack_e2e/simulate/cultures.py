@@ -8,9 +8,8 @@ from deeptrack_e2e.simulate import layouts
 from deeptrack_e2e.simulate.anatomy import Specimen
 from deeptrack_e2e.simulate.artefacts import smooth_field
 from deeptrack_e2e.simulate.cells import chip_walls
-from deeptrack_e2e.simulate.layouts import Rng
 from deeptrack_e2e.simulate.microscope import Microscope, blurred
-from deeptrack_e2e.simulate.profiles import log_uniform
+from deeptrack_e2e.simulate.profiles import Rng, log_uniform
 
 _CONTRASTS = ("halo", "phase", "brightfield", "relief", "dye", "membrane", "arbitrary")
 # Each kind's layout, and how often it is seen in each of the contrasts.

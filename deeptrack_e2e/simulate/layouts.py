@@ -10,9 +10,8 @@ from deeptrack_e2e.simulate.anatomy import Anatomy
 from deeptrack_e2e.simulate.artefacts import smooth_field
 from deeptrack_e2e.simulate.cells import founders
 from deeptrack_e2e.simulate.colony import Colony, Habit
-from deeptrack_e2e.simulate.profiles import log_uniform
+from deeptrack_e2e.simulate.profiles import Rng, log_uniform
 
-type Rng = np.random.Generator
 _TURN = np.linspace(0, 2 * np.pi, 48, endpoint=False)
 _TRIES = 10
 

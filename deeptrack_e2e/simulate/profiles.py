@@ -9,6 +9,7 @@ from scipy.special import erfc
 
 from deeptrack_e2e.simulate._deeptrack import dt
 
+type Rng = np.random.Generator
 RADII = np.arange(0, 24, 0.125)
 # Draws one object's profile on RADII. A complex profile is a field, which interferes with the light.
 Look = Callable[[], np.ndarray]

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from deeptrack_e2e.data.spec import SLIM_GRAPH, TRAITS, UNSURE_POPULATION, ParticleSpec
-from deeptrack_e2e.preprocessing.particles import Box, Scale
+from deeptrack_e2e.data.volume import Box
+from deeptrack_e2e.preprocessing.particles import Scale
 from deeptrack_e2e.runtime.network import Graph, Network
 from deeptrack_e2e.runtime.tiles import HALO, SLIM_HALO, tiles
 

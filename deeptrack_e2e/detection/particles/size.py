@@ -6,8 +6,9 @@ from typing import Self
 
 import numpy as np
 
+from deeptrack_e2e.data.volume import Box
 from deeptrack_e2e.detection.particles.candidates import Found, Search, detect_graph, joined, taken
-from deeptrack_e2e.preprocessing.particles import Box, Scale
+from deeptrack_e2e.preprocessing.particles import Scale
 from deeptrack_e2e.runtime import registry
 from deeptrack_e2e.runtime.network import Network, zoo_network
 from deeptrack_e2e.runtime.parallel import on_threads

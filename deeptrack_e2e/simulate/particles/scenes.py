@@ -12,9 +12,9 @@ from deeptrack_e2e.simulate.artefacts import random_field, softened
 from deeptrack_e2e.simulate.particles import specimens
 from deeptrack_e2e.simulate.particles.populations import LARGEST, MOST, Population
 from deeptrack_e2e.simulate.particles.sensors import Sensor, stored, with_defects
-from deeptrack_e2e.simulate.particles.specimens import Rng, Shape, Still
+from deeptrack_e2e.simulate.particles.specimens import Shape, Still
 from deeptrack_e2e.simulate.particles.themes import THEMES, Theme, happens, within
-from deeptrack_e2e.simulate.profiles import log_uniform
+from deeptrack_e2e.simulate.profiles import Rng, log_uniform
 
 # Below this matched-filter signal-to-noise ratio a frame says nothing of an object, so it gets no label.
 _VISIBLE = 2.5

@@ -7,10 +7,9 @@ import numpy as np
 from scipy.special import expit
 
 from deeptrack_e2e.simulate.artefacts import random_field, softened
-from deeptrack_e2e.simulate.profiles import log_uniform
+from deeptrack_e2e.simulate.profiles import Rng, log_uniform
 
 type Shape = tuple[int, ...]
-type Rng = np.random.Generator
 # A real image, and the diameter of its cells.
 type Still = tuple[np.ndarray, float]
 # Narrower cells would be objects.
