@@ -66,7 +66,7 @@ def test_its_narrower_halo_gives_the_results_of_the_whole(spots, monkeypatch):
 
 
 @pytest.mark.usefixtures("as_if_long")
-def test_a_saved_model_without_a_slim_readout_shares_the_full_one(spots):
+def test_a_saved_model_without_a_slim_readout_uses_its_full_layers(spots):
     trained = load("particles")
     config = trained.get_config()
     del config["slim_readout"]
@@ -74,5 +74,5 @@ def test_a_saved_model_without_a_slim_readout_shares_the_full_one(spots):
     for weight, value in zip(weights_of(model), weights_of(trained), strict=False):
         weight.assign(value)
     tracks = model.track(spots[0])
-    assert tracks.settings["slim_encoder"]
+    assert not tracks.settings["slim_encoder"]
     assert gated_metrics(tracks, spots[1])["link_f1"] > 0.95

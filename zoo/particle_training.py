@@ -16,7 +16,7 @@ from deeptrack_e2e._tensorflow import keras
 from deeptrack_e2e.io.atomic import atomic
 from deeptrack_e2e.layers.blocks import Tensor, count, ops, where_true
 from deeptrack_e2e.models.mvae.decoders import Aggregation, redrawing_layers
-from deeptrack_e2e.models.mvae.finder import PyramidFinder, slim_finder, slim_layers
+from deeptrack_e2e.models.mvae.finder import PyramidFinder, slim_layers
 from deeptrack_e2e.models.mvae.losses import matched, object_losses, peak_loss, vae_loss
 from deeptrack_e2e.training.generator import ONE_THREAD
 from deeptrack_e2e.zoo.particle_samples import LENGTH
@@ -78,7 +78,7 @@ class Trainer(keras.Model):
         if learner := self.slim_readout or self.slim_encoder:
             for layer in self.layers:
                 layer.trainable = layer is learner
-            self.slim = slim_finder(self, keywords)
+            self.slim = PyramidFinder(keywords, self.slim_encoder, self.slim_readout or self.finder.readout)
         self.means = [keras.metrics.Mean(name) for name in _TERMS]
         self.built = True
 

@@ -8,7 +8,7 @@ LARGEST_ZOOM = 3.0
 # A population is the mean of this many traits of a video's objects, and of this many that have none.
 TRAITS, UNSURE_POPULATION = 24, 0.3
 # A faster graph beside `detect`, which some models have. It takes no context.
-SLIM_GRAPH = "detect_slim"
+SLIM_GRAPH = "slim"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -93,8 +93,3 @@ def slim_layers(keywords: dict[str, Any]) -> tuple[SlimEncoder | None, ContextRe
         SlimEncoder(channels, keywords["padding"]) if keywords["slim_encoder"] else None,
         ContextReadout(latent, channels, 128, 3, slim=True) if keywords["slim_readout"] else None,
     )
-
-
-def slim_finder(owner: Any, keywords: dict[str, Any]) -> PyramidFinder:
-    """A finder of a model's slim layers. Without a slim readout, it shares the full one."""
-    return PyramidFinder(keywords, owner.slim_encoder, owner.slim_readout or owner.finder.readout)

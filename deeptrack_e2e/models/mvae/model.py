@@ -18,7 +18,7 @@ from deeptrack_e2e.models.mvae.decoders import (
     redrawing_layers,
 )
 from deeptrack_e2e.models.mvae.encoder import GridEncoder, Screen
-from deeptrack_e2e.models.mvae.finder import PyramidFinder, slim_finder, slim_layers
+from deeptrack_e2e.models.mvae.finder import PyramidFinder, slim_layers
 from deeptrack_e2e.models.mvae.folding import FoldTime, UnfoldTime
 from deeptrack_e2e.models.mvae.losses import grid_loss, object_losses, peak_loss, screen_loss, vae_loss
 from deeptrack_e2e.models.mvae.readout import CellReadout, GlimpseReadout
@@ -64,7 +64,7 @@ class MVAETracker(PointTracker):
         screen: Whether a `Screen` is trained too, which makes tracking a quarter faster with zero padding.
         encoder: "grid" as published, or "pyramid" as in `particles`, which needs labels to start from.
         slim_encoder: Whether a pyramid of frames also has a `SlimEncoder`. Only the zoo's recipe trains it.
-        slim_readout: Whether that has a small readout of its own, which the recipe trains last.
+        slim_readout: Whether that has a small readout of its own. Tracking uses the two only together.
         learning_rate: The peak rate of the optimiser.
         **kwargs: `reduction` and `diameter_range` as for `PointTracker`, and Keras's `name`.
     """
@@ -162,8 +162,8 @@ class MVAETracker(PointTracker):
 
     def graphs(self) -> Graphs:
         graphs = super().graphs()
-        if self.slim_encoder is not None:
-            finder = slim_finder(self, self.keywords)
+        if self.slim_readout is not None:
+            finder = PyramidFinder(self.keywords, self.slim_encoder, self.slim_readout)
             graphs[SLIM_GRAPH] = partial(self.detect, finder=finder), graphs["detect"][1][:2]
         return graphs
 
