@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -59,6 +60,12 @@ class Search:
     scale: Scale
     population: tuple[float, ...] = ()
     slim: bool = False
+
+    @classmethod
+    def of(
+        cls, network: Network, scale: Scale, population: tuple[float, ...] = (), slim: bool = False
+    ) -> Self:
+        return cls(detect_graph(network, slim), network.spec, scale, population, slim)
 
     def __call__(
         self, frames: Sequence[np.ndarray], contexts: Sequence[np.ndarray] = (), only: Box | None = None

@@ -8,7 +8,7 @@ import numpy as np
 from deeptrack_e2e.data.neighbours import FrameTree
 from deeptrack_e2e.data.spec import SLIM_GRAPH, ParticleSpec
 from deeptrack_e2e.data.video import Video
-from deeptrack_e2e.detection.particles.candidates import Found, hypothesis_scores, population_of
+from deeptrack_e2e.detection.particles.candidates import Found, Search, hypothesis_scores, population_of
 from deeptrack_e2e.detection.particles.size import COARSER, Sample, Sizes, default_network, reductions_for
 from deeptrack_e2e.preprocessing.holes import is_masked
 from deeptrack_e2e.preprocessing.particles import Scale
@@ -62,7 +62,7 @@ def estimate(
     def searched(factor: int) -> tuple[Scale, Found]:
         if sizes and factor in sizes.scales and network is default_network(spec.dimensions):
             return sizes.scales[factor], sizes.found[factor]
-        return (scale := sample.scale(factor, True)), sample.searched(network, scale)
+        return (scale := sample.scale(factor, True)), sample.searched(Search.of(network, scale))
 
     if sizes and larger is None:
         larger = sizes.has_larger(reduction, sample)
@@ -71,8 +71,7 @@ def estimate(
     dim = not video.deep and len(video) > 2 and _are_dim(seen[0][1], reduction)
     is_long = len(video) * math.prod(first.scale.shape_of(video.shape)) > _WORTH_A_TRIAL
     if SLIM_GRAPH in network.graphs and is_long and not dim:
-        trial = sample.searched(network, first.scale, slim=True)
-        first = Level(first.scale, population_of(trial), True) if _agree(seen[0][1], trial) else first
+        first = _slim_if_as_good(first, sample, network)
     return Estimate(diameter, (first, *coarser), dim)
 
 
@@ -106,6 +105,16 @@ def _are_dim(found: Found, reduction: int) -> bool:
     likely = found["count"][:, 0] < 0.5
     ratio = found["clarity"][likely, 0] * found["size"][likely, 0] / reduction * math.sqrt(math.pi)
     return bool(len(ratio) > found["frame"].max(initial=0) and np.quantile(ratio, 0.2) < _DIM)
+
+
+def _slim_if_as_good(full: Level, sample: Sample, network: Network) -> Level:
+    """The slim layers have traits of their own. Each is tried as it would be used, knowing the population."""
+    unaided = sample.searched(Search.of(network, full.scale, slim=True))
+    slim = Level(full.scale, population_of(unaided), True)
+    found = (
+        sample.searched(Search.of(network, each.scale, each.population, each.slim)) for each in (full, slim)
+    )
+    return slim if _agree(*found) else full
 
 
 def _agree(full: Found, slim: Found) -> bool:

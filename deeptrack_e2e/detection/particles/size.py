@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
 
 from deeptrack_e2e.data.volume import Box
-from deeptrack_e2e.detection.particles.candidates import Found, Search, detect_graph, joined, taken
+from deeptrack_e2e.detection.particles.candidates import Found, Search, joined, taken
 from deeptrack_e2e.preprocessing.particles import Scale
 from deeptrack_e2e.runtime import registry
 from deeptrack_e2e.runtime.network import Network, zoo_network
@@ -59,13 +60,16 @@ class Sample:
         scale = Scale((*deep, reduction, reduction), local, self.masked)
         return scale.fitted(self.frames, self._middle(scale))
 
-    def searched(
-        self, network: Network, scale: Scale, chosen: slice = slice(None), slim: bool = False
-    ) -> Found:
-        """What a network finds in the middle of some of the frames, without knowing their population."""
-        found = Search(detect_graph(network, slim), network.spec, scale)(
-            self.frames[chosen], only=self._middle(scale)
-        )
+    @property
+    def halves(self) -> list[slice]:
+        """Of the frames, for two cores."""
+        return [slice(start, None, 2) for start in range(min(len(self.frames), 2))]
+
+    def searched(self, search: Search, chosen: slice | None = None) -> Found:
+        """What is found in the middle of the frames, or of some."""
+        if chosen is None:
+            return joined(on_threads(partial(self.searched, search), self.halves))
+        found = search(self.frames[chosen], only=self._middle(search.scale))
         return found | {"frame": np.arange(len(self.frames))[chosen][found["frame"]]}
 
     def _middle(self, scale: Scale) -> Box:
@@ -94,9 +98,11 @@ class Sizes:
         network, reductions = default_network(len(sample.voxel)), reductions_for(sample.frames[0].shape)
         scales = dict(zip(reductions, on_threads(lambda n: sample.scale(n, True), reductions), strict=True))
         # Most of the work is at full size, so that is shared out.
-        jobs = [(1, slice(start, None, 2)) for start in range(min(len(sample.frames), 2))]
+        jobs = [(1, half) for half in sample.halves]
         jobs += [(reduction, slice(None)) for reduction in reductions[1:]]
-        pieces = list(on_threads(lambda job: sample.searched(network, scales[job[0]], job[1]), jobs))
+        pieces = list(
+            on_threads(lambda job: sample.searched(Search.of(network, scales[job[0]]), job[1]), jobs)
+        )
         found = {
             n: joined(piece for piece, job in zip(pieces, jobs, strict=True) if job[0] == n)
             for n in reductions
