@@ -86,7 +86,6 @@ _WITH_SPHERES = {
     "stray": 0.04,
     "varied": 0.04,
 }
-_CLEAR = {"any": 0.3, "clear": 0.7}
 _CLEAR_CROWDS = {"clear": 0.35, "crowd": 0.35, "varied": 0.1, "any": 0.12, "edges": 0.08}
 _IMAGES = partial(Course, shape=(128, 128), batch_size=20, uses=10, kept=200)
 _VOLUMES = partial(Course, shape=(24, 48, 48), batch_size=12, uses=8, kept=200)
@@ -98,8 +97,7 @@ COURSES = {
         _IMAGES(epochs=21, learning_rate=6e-4, fall=1, seed=3, themes=_WITH_FOCI, uses=6),
         _IMAGES(epochs=70, learning_rate=9e-4, fall=1, seed=5, themes=_EVERY_THEME, change=0.5),
         _IMAGES(epochs=22, learning_rate=4e-4, fall=1, seed=6, themes=_WITH_RIMS, uses=6),
-        _IMAGES(epochs=20, learning_rate=1e-2, fall=1, seed=4, themes=_CLEAR, slim=1, batch_size=10),
-        _IMAGES(epochs=75, learning_rate=4e-3, fall=1, seed=7, themes=_CLEAR_CROWDS, slim=2, uses=15),
+        _IMAGES(epochs=75, learning_rate=5e-3, fall=1, seed=7, themes=_CLEAR_CROWDS, slim=True, uses=15),
     ),
     "particles-3d": (
         _VOLUMES(epochs=35, learning_rate=3e-3, fall=0, seed=0),
@@ -132,10 +130,7 @@ def _recipe(name: str, output: Path, resume: bool, data: Path | None) -> None:
             continue
         if checkpoint.exists() and not resume:
             raise InputError(f"{checkpoint} holds an unfinished training; add --resume, or delete it")
-        keywords: dict[str, Any] = KEYWORDS[name] | {
-            "slim_encoder": course.slim > 0,
-            "slim_readout": course.slim > 1,
-        }
+        keywords: dict[str, Any] = KEYWORDS[name] | {"slim": course.slim}
         keras.utils.set_random_seed(0)
         model, trainer = MVAETracker(**keywords, diameter_range=_DIAMETERS[name]), Trainer(keywords)
         # Layers that the last course lacked start afresh.

@@ -16,7 +16,7 @@ from deeptrack_e2e._tensorflow import keras
 from deeptrack_e2e.io.atomic import atomic
 from deeptrack_e2e.layers.blocks import Tensor, count, ops, where_true
 from deeptrack_e2e.models.mvae.decoders import Aggregation, redrawing_layers
-from deeptrack_e2e.models.mvae.finder import PyramidFinder, slim_layers
+from deeptrack_e2e.models.mvae.finder import PyramidFinder
 from deeptrack_e2e.models.mvae.losses import matched, object_losses, peak_loss, vae_loss
 from deeptrack_e2e.training.generator import ONE_THREAD
 from deeptrack_e2e.zoo.particle_samples import LENGTH
@@ -37,7 +37,7 @@ class Course:
         fall: The share of the way to zero that its rate falls.
         themes: How often it draws each of the simulator's `THEMES`. None: always "any".
         change: The share of its change in the weights that is kept. The rest holds what it would forget.
-        slim: How many slim layers there are: the encoder, and then its readout.
+        slim: Whether it trains a slim finder in place of the other layers.
     """
 
     shape: tuple[int, ...]
@@ -50,7 +50,7 @@ class Course:
     seed: int
     themes: dict[str, float] | None = None
     change: float = 1
-    slim: int = 0
+    slim: bool = False
 
     @property
     def steps(self) -> int:
@@ -65,7 +65,7 @@ class Course:
 class Trainer(keras.Model):
     """The layers that have weights, for the keywords of an `MVAETracker`. It gives the losses.
 
-    Where there are slim layers, only the last of them learns.
+    Where there is a slim finder, only that learns.
     """
 
     def __init__(self, keywords: dict[str, Any]):
@@ -73,22 +73,21 @@ class Trainer(keras.Model):
         self.finder = PyramidFinder(keywords)
         self.attention, self.object_decoder, self.scene_decoder = redrawing_layers(keywords)
         self.aggregation, self.beta = Aggregation(), keywords["beta"]
-        self.slim_encoder, self.slim_readout = slim_layers(keywords)
-        self.slim = None
-        if learner := self.slim_readout or self.slim_encoder:
+        self.slim_finder = None
+        if keywords["slim"]:
             for layer in self.layers:
-                layer.trainable = layer is learner
-            self.slim = PyramidFinder(keywords, self.slim_encoder, self.slim_readout or self.finder.readout)
+                layer.trainable = False
+            self.slim_finder = PyramidFinder(keywords, slim=True)
         self.means = [keras.metrics.Mean(name) for name in _TERMS]
         self.built = True
 
     def call(self, batch: Batch) -> Batch:
         frames, context, objects = _mirrored(batch)
         clip = ops.arange(ops.shape(objects)[0], dtype="int32") // LENGTH
-        finder = self.slim or self.finder
-        found = finder(frames, clip, None if self.slim else context, unaided_every=6)
+        slim = self.slim_finder
+        found = (slim or self.finder)(frames, clip, None if slim else context, unaided_every=6)
         losses = {"peaks": peak_loss(found.pop("logits"), objects)}
-        if not self.slim:
+        if not slim:
             losses["vae"] = 0.2 * self._redrawn(found, frames[:_REDRAWN], objects)
         return losses | object_losses(found, objects, LENGTH, self.attention)
 
@@ -136,10 +135,8 @@ def _mirrored(batch: dict[str, Tensor]) -> tuple[Tensor, Tensor | None, Tensor]:
 
 def weights_of(model: Any) -> list:
     """Those that a `Trainer` and an `MVAETracker` share, in one order."""
-    parts = model.finder, model.attention, model.object_decoder, model.scene_decoder
-    return [
-        weight for part in (*parts, model.slim_encoder, model.slim_readout) if part for weight in part.weights
-    ]
+    parts = model.finder, model.attention, model.object_decoder, model.scene_decoder, model.slim_finder
+    return [weight for part in parts if part for weight in part.weights]
 
 
 def taught(

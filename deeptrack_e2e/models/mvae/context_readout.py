@@ -32,7 +32,7 @@ class ContextReadout(keras.layers.Layer):
         width: The width of the dense layers.
         depth: The number of residual blocks.
         rank: 2 for frames, 3 for volumes.
-        slim: Whether it takes smaller glimpses, and none of the neighbouring frames.
+        slim: Whether it takes smaller glimpses, and neither features nor the neighbouring frames.
     """
 
     def __init__(
@@ -50,9 +50,8 @@ class ContextReadout(keras.layers.Layer):
         self.sees_context = rank == 2 and not slim
         fine, coarse, small = (2 * radius + 1 for radius in self.radii)
         self.project = dense((fine + 1) ** rank + coarse**rank + small**rank + 4, width)
-        self.surroundings = dense(
-            channels + (small**rank + 2) * self.sees_context + 4 * rank + 1, width, gain=0.5
-        )
+        around = (channels + 4 * rank) * (not slim) + (small**rank + 2) * self.sees_context
+        self.surroundings = dense(around + 1, width, gain=0.5)
         self.conditions = [dense(TRAITS + 1, 2 * width, gain=0.5) for _ in range(depth)]
         self.expand = [dense(width, 2 * width) for _ in range(depth)]
         self.contract = [dense(width, width, gain=0.3) for _ in range(depth)]
@@ -83,13 +82,11 @@ class ContextReadout(keras.layers.Layer):
             ops.log(near_scale) - 1,
             ops.log(far_scale) - 1,
         ]
-        # The features are those of a cell of 4 x 4 blocks, so they need to know which one this is.
-        within = ops.one_hot(blocks[:, 1:] % 4, 4)
-        around = [
-            compress(ops.cast(gather_cells(features, blocks // (step**2)), "float32"), 1.0),
-            ops.reshape(within, (-1, 4 * self.rank)),
-            4 * gather_cells(strength, blocks) - 2,
-        ]
+        around = [4 * gather_cells(strength, blocks) - 2]
+        if features is not None:
+            # They are those of a cell of 4 x 4 blocks, so they need to know which one this is.
+            cell = compress(ops.cast(gather_cells(features, blocks // (step**2)), "float32"), 1.0)
+            around = [cell, ops.reshape(ops.one_hot(blocks[:, 1:] % 4, 4), (-1, 4 * self.rank)), *around]
         if self.sees_context:
             seen, _, scale = self._glimpse(gather_windows(context, blocks, small))
             around += [seen, ops.log(scale), ops.tanh(ops.sum(ops.abs(seen), axis=1, keepdims=True))]

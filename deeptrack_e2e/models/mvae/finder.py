@@ -20,21 +20,20 @@ class PyramidFinder(keras.layers.Layer):
 
     Args:
         keywords: Those of an `MVAETracker`.
-        encoder: One to use in place of its own, and so is `readout`.
+        slim: Whether it is the small one, for clear spots in frames.
     """
 
-    def __init__(
-        self,
-        keywords: dict[str, Any],
-        encoder: SlimEncoder | None = None,
-        readout: ContextReadout | None = None,
-        **kwargs: Any,
-    ):
+    def __init__(self, keywords: dict[str, Any], slim: bool = False, **kwargs: Any):
         super().__init__(**kwargs)
         rank, widths = len(keywords["input_shape"]) - 2, tuple(keywords["conv_layers_dimensions"])
-        sizes = keywords["readout_width"], keywords["readout_depth"]
-        self.encoder, self.selection = encoder or PyramidEncoder(widths, rank, keywords["padding"]), Peaks()
-        self.readout = readout or ContextReadout(keywords["latent_dim"], widths[1], *sizes, rank)
+        latent, padding = keywords["latent_dim"], keywords["padding"]
+        if slim:
+            self.encoder, self.selection = SlimEncoder(padding), Peaks(least=-3.0)
+            self.readout = ContextReadout(latent, width=128, depth=3, slim=True)
+        else:
+            sizes = keywords["readout_width"], keywords["readout_depth"]
+            self.encoder, self.selection = PyramidEncoder(widths, rank, padding), Peaks()
+            self.readout = ContextReadout(latent, widths[1], *sizes, rank)
         self.built = True
 
     def call(self, frames: Tensor, clip: Tensor, context: Tensor = None, unaided_every: int = 0) -> dict:
@@ -84,12 +83,3 @@ class PyramidFinder(keras.layers.Layer):
             "centre": clues["centre"],
             "weight": ops.ones_like(sure[:, 0]),
         }
-
-
-def slim_layers(keywords: dict[str, Any]) -> tuple[SlimEncoder | None, ContextReadout | None]:
-    """The slim encoder and the slim readout, if the keywords of an `MVAETracker` ask for them."""
-    channels, latent = keywords["conv_layers_dimensions"][1], keywords["latent_dim"]
-    return (
-        SlimEncoder(channels, keywords["padding"]) if keywords["slim_encoder"] else None,
-        ContextReadout(latent, channels, 128, 3, slim=True) if keywords["slim_readout"] else None,
-    )

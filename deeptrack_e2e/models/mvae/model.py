@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 from deeptrack_e2e._tensorflow import keras, tf
 from deeptrack_e2e.data.spec import SLIM_GRAPH
@@ -18,7 +18,7 @@ from deeptrack_e2e.models.mvae.decoders import (
     redrawing_layers,
 )
 from deeptrack_e2e.models.mvae.encoder import GridEncoder, Screen
-from deeptrack_e2e.models.mvae.finder import PyramidFinder, slim_layers
+from deeptrack_e2e.models.mvae.finder import PyramidFinder
 from deeptrack_e2e.models.mvae.folding import FoldTime, UnfoldTime
 from deeptrack_e2e.models.mvae.losses import grid_loss, object_losses, peak_loss, screen_loss, vae_loss
 from deeptrack_e2e.models.mvae.readout import CellReadout, GlimpseReadout
@@ -63,8 +63,7 @@ class MVAETracker(PointTracker):
         padding: "zero", or "toroidal", with which convolutions see across the edges and frames are not tiled.
         screen: Whether a `Screen` is trained too, which makes tracking a quarter faster with zero padding.
         encoder: "grid" as published, or "pyramid" as in `particles`, which needs labels to start from.
-        slim_encoder: Whether a pyramid of frames also has a `SlimEncoder`. Only the zoo's recipe trains it.
-        slim_readout: Whether that has a small readout of its own. Tracking uses the two only together.
+        slim: Whether a pyramid of frames also has a slim `PyramidFinder`. Only the zoo's recipe trains it.
         learning_rate: The peak rate of the optimiser.
         **kwargs: `reduction` and `diameter_range` as for `PointTracker`, and Keras's `name`.
     """
@@ -93,8 +92,7 @@ class MVAETracker(PointTracker):
         padding: str = "zero",
         screen: bool = False,
         encoder: str = "grid",
-        slim_encoder: bool = False,
-        slim_readout: bool = False,
+        slim: bool = False,
         **kwargs: Any,
     ):
         keywords = {
@@ -120,10 +118,15 @@ class MVAETracker(PointTracker):
         clips = keras.Input(tuple(input_shape), name="clips")
         super().__init__(clips, self.unfold(self.explain(clips)["painted"], clips), keywords, **kwargs)
         self.screen = Screen(channels) if screen else None
-        self.slim_encoder, self.slim_readout = slim_layers(keywords)
+        self.slim_finder = PyramidFinder(keywords, slim=True) if slim else None
         self.beta, self.dream, self.warmup_steps = beta, dream, warmup_steps
         self.dream_seeds = keras.random.SeedGenerator()
         self.residual_mean = keras.metrics.Mean("residual")
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
+        # Some saved files have a slim encoder without a readout. Their full layers find the same.
+        return super().from_config({name: value for name, value in config.items() if name != "slim_encoder"})
 
     def explain(self, clips: Tensor, training: bool = False) -> dict[str, Tensor]:
         """The whole graph: `frames`, their objects as `Sampling` lists them, `patches` and `painted`."""
@@ -162,9 +165,8 @@ class MVAETracker(PointTracker):
 
     def graphs(self) -> Graphs:
         graphs = super().graphs()
-        if self.slim_readout is not None:
-            finder = PyramidFinder(self.keywords, self.slim_encoder, self.slim_readout)
-            graphs[SLIM_GRAPH] = partial(self.detect, finder=finder), graphs["detect"][1][:2]
+        if self.slim_finder is not None:
+            graphs[SLIM_GRAPH] = partial(self.detect, finder=self.slim_finder), graphs["detect"][1][:2]
         return graphs
 
     def detect(
@@ -268,9 +270,7 @@ def _check(keywords: dict[str, Any]) -> None:
     shape, is_pyramid = tuple(keywords["input_shape"]), keywords["encoder"] == "pyramid"
     if not 4 <= len(shape) <= 4 + is_pyramid or shape[-1] != 1:
         raise InputError(f"input_shape must be (T, H, W, 1), or (T, D, H, W, 1) for a pyramid; got {shape}")
-    if keywords["slim_encoder"] and not (is_pyramid and len(shape) == 4):
-        raise InputError("slim_encoder is for a pyramid of frames")
-    if keywords["slim_readout"] and not keywords["slim_encoder"]:
-        raise InputError("slim_readout needs slim_encoder")
+    if keywords["slim"] and not (is_pyramid and len(shape) == 4):
+        raise InputError("slim is for a pyramid of frames")
     if len(keywords["conv_layers_dimensions"]) < 3 - is_pyramid:
         raise InputError(f"conv_layers_dimensions needs at least {'two' if is_pyramid else 'three'} widths")

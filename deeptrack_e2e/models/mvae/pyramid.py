@@ -77,31 +77,28 @@ class PyramidEncoder(keras.layers.Layer):
 
 @register
 class SlimEncoder(keras.layers.Layer):
-    """Stands in for a `PyramidEncoder` of frames at a quarter of the work, where objects are clear.
+    """Stands in for a `PyramidEncoder` of frames at a twentieth of the work, where objects are clear spots.
 
-    It ignores the context.
+    It looks at 12 x 12 pixels, at half the resolution. It takes no context, and gives no features.
 
     Args:
-        channels: The width of that encoder's features.
         padding: "zero" or "toroidal".
     """
 
-    def __init__(self, channels: int = 32, padding: str = "zero", **kwargs: Any):
+    def __init__(self, padding: str = "zero", **kwargs: Any):
         super().__init__(**kwargs)
-        self.rank, self.padding, self.multiple = 2, padding, 16
-        convolution = partial(Convolution, padding=padding)
-        self.stem, self.down = convolution(1, _HEAD_WIDTH, 8, 4), convolution(_HEAD_WIDTH, channels, 3, 2)
-        self.describe = Convolution(channels, channels, 1)
-        self.around = Convolution(channels, _HEAD_WIDTH, 1, gain=0.7)
-        self.mix, self.head = convolution(_HEAD_WIDTH, _HEAD_WIDTH), Convolution(_HEAD_WIDTH, 4, 1, gain=0.1)
+        self.rank, self.padding, self.multiple = 2, padding, 4
+        self.stem = Convolution(1, _HEAD_WIDTH, 6, 2, padding=padding)
+        self.mix, self.head = (
+            Convolution(_HEAD_WIDTH, _HEAD_WIDTH, 1),
+            Convolution(_HEAD_WIDTH, 4, 1, gain=0.1),
+        )
         self.built = True
 
-    def call(self, frames: Tensor, context: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        pixels = ops.squeeze(frames, -1)
-        fine = ops.relu(self.stem(ops.expand_dims(pixels / ops.sqrt(8.0 + ops.abs(pixels)), -1)))
-        coarse = ops.relu(self.down(fine))
-        logits = self.head(ops.relu(self.mix(fine) + doubled(self.around(coarse))))
-        return ops.relu(self.describe(coarse)), _block_logits(logits, 2)
+    def call(self, frames: Tensor, context: None = None) -> tuple[None, Tensor]:
+        pixels = ops.squeeze(ops.average_pool(frames, 2, 2), -1)
+        hidden = ops.relu(self.stem(ops.expand_dims(pixels / ops.sqrt(4.0 + ops.abs(pixels)), -1)))
+        return None, _block_logits(self.head(ops.relu(self.mix(hidden))), 2)
 
 
 def _block_logits(grid: Tensor, rank: int) -> Tensor:
