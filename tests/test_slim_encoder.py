@@ -5,11 +5,10 @@ import pytest
 
 from deeptrack_e2e import load, track
 from deeptrack_e2e.detection.particles import estimation
+from deeptrack_e2e.layers.blocks import Convolution
 from deeptrack_e2e.metrics import gated_metrics
-from deeptrack_e2e.models import MVAETracker
 from deeptrack_e2e.runtime import tiles
 from deeptrack_e2e.simulate import SpotVideo
-from deeptrack_e2e.zoo.particle_training import weights_of
 
 
 @pytest.fixture
@@ -35,7 +34,8 @@ def test_it_finds_what_the_full_encoder_does(spots, request):
 @pytest.mark.usefixtures("as_if_long")
 def test_it_is_not_used_if_it_disagrees(spots):
     model = load("particles")
-    model.slim_encoder.stem.kernel.assign(np.zeros(model.slim_encoder.stem.kernel.shape))
+    stem = model.slim_finder.encoder.stem
+    stem.kernel.assign(np.zeros(stem.kernel.shape))
     tracks = model.track(spots[0])
     assert not tracks.settings["slim_encoder"]
     assert gated_metrics(tracks, spots[1])["link_f1"] > 0.95
@@ -51,7 +51,8 @@ def test_it_is_not_used_for_dim_objects_or_none(draw):
 @pytest.mark.usefixtures("as_if_long")
 def test_it_is_not_used_if_it_finds_the_objects_and_misplaces_them(spots):
     model = load("particles")
-    model.slim_readout.head.bias.assign(model.slim_readout.head.bias + 0.2 * (np.arange(81) == 0))
+    head = model.slim_finder.readout.head
+    head.bias.assign(head.bias + 0.2 * (np.arange(81) == 0))
     assert not model.track(spots[0]).settings["slim_encoder"]
 
 
@@ -65,14 +66,11 @@ def test_its_narrower_halo_gives_the_results_of_the_whole(spots, monkeypatch):
         np.testing.assert_allclose(tiled.columns[name], whole.columns[name], atol=1e-3)
 
 
-@pytest.mark.usefixtures("as_if_long")
-def test_a_saved_model_without_a_slim_readout_uses_its_full_layers(spots):
-    trained = load("particles")
-    config = trained.get_config()
-    del config["slim_readout"]
-    model = MVAETracker.from_config(config)
-    for weight, value in zip(weights_of(model), weights_of(trained), strict=False):
-        weight.assign(value)
-    tracks = model.track(spots[0])
-    assert not tracks.settings["slim_encoder"]
-    assert gated_metrics(tracks, spots[1])["link_f1"] > 0.95
+def test_a_saved_model_with_a_slim_encoder_alone_opens_and_tracks_as_it_did(spots, tmp_path):
+    model = load("particles")
+    model.slim_encoder = Convolution(1, 16, 8, 4)
+    model.keywords = model.keywords | {"slim_encoder": True}
+    model.save(tmp_path / "earlier.keras")
+    opened = load(tmp_path / "earlier.keras")
+    assert "slim_encoder" not in opened.get_config()
+    assert gated_metrics(opened.track(spots[0]), track(spots[0]))["link_f1"] == 1
