@@ -34,7 +34,7 @@ def _flow(one: np.ndarray, other: np.ndarray) -> np.ndarray:
     """Where each pixel of one picture is in the other, over windows too wide to follow noise."""
     if min(one.shape) < _LEAST_SIDE:
         return np.zeros((*one.shape, 2), "float32")
-    return cv2.calcOpticalFlowFarneback(one, other, np.empty(0), 0.5, 2, 11, 2, 5, 0.6, 0)
+    return cv2.calcOpticalFlowFarneback(one, other, np.empty(0), 0.5, 2, 15, 3, 5, 0.6, 0)
 
 
 def _doubled(flow: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
