@@ -86,6 +86,7 @@ _WITH_SPHERES = {
     "stray": 0.04,
     "varied": 0.04,
 }
+_CUT = {"any, cut": 0.45, "clear, cut": 0.3, "rings, cut": 0.1, "ovals, cut": 0.08, "mottled, cut": 0.07}
 _CLEAR_CROWDS = {"clear": 0.35, "crowd": 0.35, "varied": 0.1, "any": 0.12, "edges": 0.08}
 _IMAGES = partial(Course, shape=(128, 128), batch_size=20, uses=10, kept=200)
 _VOLUMES = partial(Course, shape=(24, 48, 48), batch_size=12, uses=8, kept=200)
@@ -97,6 +98,7 @@ COURSES = {
         _IMAGES(epochs=21, learning_rate=6e-4, fall=1, seed=3, themes=_WITH_FOCI, uses=6),
         _IMAGES(epochs=70, learning_rate=9e-4, fall=1, seed=5, themes=_EVERY_THEME, change=0.5),
         _IMAGES(epochs=22, learning_rate=4e-4, fall=1, seed=6, themes=_WITH_RIMS, uses=6),
+        _IMAGES(shape=(80, 80), epochs=18, learning_rate=4e-3, fall=1, seed=8, themes=_CUT, edges=True),
         _IMAGES(epochs=75, learning_rate=5e-3, fall=1, seed=7, themes=_CLEAR_CROWDS, slim=True, uses=15),
     ),
     "particles-3d": (

@@ -96,7 +96,7 @@ def _sample(
             else shape
         )
         clip = particle_clip(rng, sides, LENGTH, real.stills if real else (), with_neighbours, theme)
-        clip = clip if theme.at_edges else _trimmed(rng, clip)
+        clip = clip if theme.at_edges else _trimmed(rng, clip, theme.beyond)
     flat = [flatten(filled(frame)) for frame in clip.frames]
     # One estimate serves a whole video, although the light may change.
     noise = noise_of(flat[:1], True) * (
@@ -127,7 +127,7 @@ def _padded(frames: np.ndarray, shape: Shape) -> np.ndarray:
     return np.pad(frames, [(0, 0), *extra])[..., None].astype("float16")
 
 
-def _trimmed(rng: Rng, clip: Clip) -> Clip:
+def _trimmed(rng: Rng, clip: Clip, beyond: float) -> Clip:
     """The encoder pads frames to whole cells, and must have seen every remainder, and thin stacks."""
     sides = np.array(clip.frames.shape[1:])
     sides -= rng.integers(16, size=len(sides)) * (rng.random(len(sides)) < 0.3)
@@ -136,7 +136,7 @@ def _trimmed(rng: Rng, clip: Clip) -> Clip:
             np.array([rng.integers(4, sides[0]), *sides[1:]]) if len(sides) == 3 else rng.integers(12, 80, 2)
         )
     box = (slice(None), *map(slice, sides))
-    clip.objects[(clip.objects[..., :-2] > sides).any(axis=-1)] = np.nan
+    clip.objects[(clip.objects[..., :-2] > sides - 1 + beyond).any(axis=-1)] = np.nan
     return Clip(clip.frames[box], clip.objects, None if clip.neighbours is None else clip.neighbours[box])
 
 

@@ -38,6 +38,7 @@ class Course:
         themes: How often it draws each of the simulator's `THEMES`. None: always "any".
         change: The share of its change in the weights that is kept. The rest holds what it would forget.
         slim: Whether it trains a slim finder in place of the other layers.
+        edges: Whether it trains only the weights that act where a glimpse reaches beyond the frame.
     """
 
     shape: tuple[int, ...]
@@ -51,6 +52,7 @@ class Course:
     themes: dict[str, float] | None = None
     change: float = 1
     slim: bool = False
+    edges: bool = False
 
     @property
     def steps(self) -> int:
@@ -146,6 +148,8 @@ def taught(
 
     Returns the mean of the last epochs' weights, which has less of the single steps' noise.
     """
+    for weight in trainer.trainable_weights if course.edges else ():
+        weight.trainable = weight is trainer.finder.readout.edges.kernel
     optimizer = keras.optimizers.Muon(weight_decay=0.03, adam_weight_decay=None, global_clipnorm=10.0)
     trainer.compile(optimizer, jit_compile=False)
     optimizer.build(trainer.trainable_weights)

@@ -126,7 +126,7 @@ class _Scene:
         )
 
     def labels(
-        self, population: Population, places: np.ndarray, gains: np.ndarray, light: np.ndarray
+        self, population: Population, places: np.ndarray, gains: np.ndarray, light: np.ndarray, beyond: float
     ) -> np.ndarray:
         """Those of the objects that can be seen."""
         labels, last = population.labels(places, gains), np.subtract(light.shape, 1)
@@ -137,7 +137,7 @@ class _Scene:
             np.sqrt(self.sensor.variance(self.ground[pixel] + 0.6 * light[pixel])),
         )
         seen = (peak * population.energies() > _VISIBLE * noise) & (np.abs(light[pixel]) < _OUTSHONE * peak)
-        labels[~(seen & (np.abs(places - last / 2) < last / 2 + 1).all(axis=1))] = np.nan
+        labels[~(seen & (np.abs(places - last / 2) < last / 2 + beyond).all(axis=1))] = np.nan
         return labels
 
 
@@ -166,7 +166,7 @@ def particle_clip(
         # Those of the neighbouring frames that have gone here.
         gone = rng.random(len(places)) < motion.blinking * with_neighbours
         lights.append(scene.light(population, places, gains * ~gone))
-        objects.append(scene.labels(population, places, gains * ~gone, lights[-1]))
+        objects.append(scene.labels(population, places, gains * ~gone, lights[-1], theme.beyond))
         if with_neighbours:
             neighbours.append(motion.mean_light(rng, scene, population, places, gains) + ground)
     noiseless = rng.random() < 0.012

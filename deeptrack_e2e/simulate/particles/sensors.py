@@ -107,11 +107,9 @@ def stored(
         step = min(log_uniform(rng, 0.5, 8), contrast / 6)
         frames = np.round(frames / step + rng.random()) * step
     if flat and contrast > max(2, np.ptp(frames) / 20) and rng.random() < compressed_share:
-        frames = (
-            compressed(rng, frames, contrast)
-            if rng.random() < 0.25
-            else _movie(rng, frames, contrast, earlier)
-        )
+        # The codecs take only even sides.
+        is_still = rng.random() < 0.25 or any(side % 2 for side in frames.shape[1:])
+        frames = compressed(rng, frames, contrast) if is_still else _movie(rng, frames, contrast, earlier)
     return frames.astype("float32")
 
 

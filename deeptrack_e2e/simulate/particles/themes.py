@@ -25,6 +25,7 @@ class Theme:
         alike: Whether they have one brightness, among faint stray label.
         hard: That they can't overlap.
         crowding: A factor on their number, of which a share is `at_edges`.
+        beyond: How far outside the outermost pixels' centres they are still labelled.
         dim: That they barely stand out, and `least_contrast`, a floor on their peak.
         foci: Whether they lie in cells that are sharp, and as bright as they are or more.
         rough: Whether those have bumps on their outlines.
@@ -47,6 +48,7 @@ class Theme:
     hard: float | None = None
     crowding: float = 1
     at_edges: float = 0
+    beyond: float = 1
     dim: float | None = None
     least_contrast: Range | None = None
     in_cells: float | None = None
@@ -86,6 +88,11 @@ THEMES = {
     "rough": replace(_FOCI, rough=True),
     "rough and mottled": replace(_FOCI, rough=True, texture=0.06, least_contrast=(8, 80)),
     "mottled": replace(_FOCI, texture=0.06, least_contrast=(8, 80)),
+}
+# A network doubts what is near the end of its labels, so that must lie beyond the frame's own edge.
+THEMES |= {
+    f"{name}, cut": replace(THEMES[name], beyond=2.2, at_edges=share)
+    for name, share in (("any", 0.2), ("clear", 0.4), ("rings", 0.2), ("ovals", 0.2), ("mottled", 0))
 }
 
 
