@@ -98,7 +98,9 @@ COURSES = {
         _IMAGES(epochs=21, learning_rate=6e-4, fall=1, seed=3, themes=_WITH_FOCI, uses=6),
         _IMAGES(epochs=70, learning_rate=9e-4, fall=1, seed=5, themes=_EVERY_THEME, change=0.5),
         _IMAGES(epochs=22, learning_rate=4e-4, fall=1, seed=6, themes=_WITH_RIMS, uses=6),
-        _IMAGES(shape=(80, 80), epochs=18, learning_rate=4e-3, fall=1, seed=8, themes=_CUT, edges=True),
+        _IMAGES(
+            shape=(80, 80), epochs=18, learning_rate=4e-3, fall=1, seed=8, themes=_CUT, edges=True, change=0.5
+        ),
         _IMAGES(epochs=75, learning_rate=5e-3, fall=1, seed=7, themes=_CLEAR_CROWDS, slim=True, uses=15),
     ),
     "particles-3d": (
