@@ -9,7 +9,9 @@ from deeptrack_e2e.data.volume import Box
 
 TILE = 1024
 # Beyond what changes any of our networks' results around a pixel, and a multiple of their strides.
-HALO, SLIM_HALO = 96, 32
+HALO = 96
+# The same for the slim layers of a particle model.
+SLIM_HALO = 32
 VOLUME_TILE, VOLUME_HALO = (96, 224, 224), 32
 _STRIDE = 32
 

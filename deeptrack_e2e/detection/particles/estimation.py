@@ -18,7 +18,7 @@ from deeptrack_e2e.runtime.network import Network
 _PIXELS = 8 * 512**2
 # Below this signal-to-noise ratio, a frame alone misses some objects.
 _DIM = 12.0
-# In fewer pixels, trying the slim encoder would cost most of what it saves.
+# In fewer pixels, trying the slim layers would cost most of what it saves.
 _WORTH_A_TRIAL = 4 * _PIXELS
 _DISAGREEMENT = 0.005
 # In units of the uncertainty. Two estimates that are each within 8% of the best possible are this far apart.
