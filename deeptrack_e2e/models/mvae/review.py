@@ -79,9 +79,10 @@ def review(model: PointTracker, source: Any, picture: Path) -> None:
         blend(share)
         tracks = track_runs(runs, model, voxel)
         trials.append((share, tracks, Continuity.of(tracks, voxel)))
-    share, tracks, now = max(trials, key=lambda trial: trial[2].gain_over(before))
-    # Counts vary by chance, and only a larger loss says that the training went wrong.
-    if now.gain_over(before) < -np.sqrt(before.ends):
+    # Counts vary by chance. Only a larger difference speaks for more of the change, or for none.
+    chance, best = np.sqrt(before.ends), max(trial[2].gain_over(before) for trial in trials)
+    share, tracks, now = next(trial for trial in trials if trial[2].gain_over(before) >= best - chance)
+    if now.gain_over(before) < -chance:
         share, tracks = 0, first
     blend(share)
     if share:
